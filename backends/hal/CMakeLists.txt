@@ -1,0 +1,3 @@
+devbroker_library(hal
+  SOURCES device_info.cc tensor.cc
+  DEPS devbroker::base)
