@@ -11,8 +11,10 @@ constexpr absl::string_view kDetailUrlPrefix = "devbroker/detail/";
 
 }  // namespace
 
-absl::Status MakeError(const Reason& reason, absl::string_view message) {
+absl::Status MakeError(const Reason& reason, absl::string_view message,
+                       const std::map<std::string, std::string>& details) {
   absl::Status status(reason.code, message);
+  for (const auto& [key, value] : details) status = WithDetail(std::move(status), key, value);
   status.SetPayload(kReasonUrl, absl::Cord(reason.name));
   return status;
 }

@@ -48,7 +48,8 @@ inline constexpr Reason kShuttingDown{"SHUTTING_DOWN", Code::kUnavailable};
 }  // namespace reason
 
 // An error with `reason` and `message`, a sentence that says what went wrong and what to do.
-absl::Status MakeError(const Reason& reason, absl::string_view message);
+absl::Status MakeError(const Reason& reason, absl::string_view message,
+                       const std::map<std::string, std::string>& details = {});
 
 // MakeError() with a message joined from `pieces`.
 template <typename... Pieces>
