@@ -1,0 +1,151 @@
+// The devbroker client library. This header brings in all of it.
+//
+//   absl::StatusOr<Client> client = Client::Connect();
+//   absl::StatusOr<Lease> lease = client->Acquire({.device = "gpu", .share = {{1, 4}}});
+//   const std::vector<float> values = {0, 1.5, 0, 0, 0, -2};
+//   absl::StatusOr<NonzeroResult> result =
+//       client->Nonzero(HostTensor::Of(values, {2, 3}), {.target = *lease});
+//   // result->coordinates is {0, 1,  1, 2}.
+
+#ifndef DEVBROKER_CLIENT_H_
+#define DEVBROKER_CLIENT_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "devbroker/buffer.h"
+#include "devbroker/error.h"
+#include "devbroker/job.h"
+#include "devbroker/lease.h"
+#include "devbroker/target.h"
+#include "devbroker/tensor.h"
+#include "devbroker/v1/decision.pb.h"
+#include "devbroker/v1/device.pb.h"
+#include "devbroker/v1/version.pb.h"
+
+namespace devbroker {
+
+struct ConnectOptions {
+  // How long Connect() waits for a daemon that neither answers nor refuses.
+  absl::Duration connect_timeout = absl::Seconds(5);
+  // The limit on each call that waits for no job and moves no tensor. Past it, the daemon counts
+  // as UNAVAILABLE.
+  absl::Duration call_timeout = absl::Seconds(30);
+};
+
+// A connection to one daemon. Thread-safe. Copies are cheap, and share the connection and the
+// current device. While the daemon is down, calls fail with UNAVAILABLE; they work again once it is
+// back.
+class Client {
+ public:
+  // `address` is "unix:PATH", a path with a slash in it, or "HOST:PORT". If it is empty, the daemon
+  // is the one in DEVBROKER_SERVER, else the user's own, else the system's. UNAVAILABLE, with the
+  // cause, if none answers.
+  static absl::StatusOr<Client> Connect(const std::string& address = "",
+                                        const ConnectOptions& options = {});
+
+  // Where the daemon was found.
+  const std::string& address() const;
+
+  // The daemon's version and revision, and its drivers' runtime versions.
+  absl::StatusOr<v1::GetVersionResponse> Version() const;
+
+  // Devices
+
+  // The inventory, or its devices of one type, and the state of each driver.
+  absl::StatusOr<v1::ListDevicesResponse> Devices(
+      v1::DeviceType type = v1::DEVICE_TYPE_UNSPECIFIED) const;
+
+  // The number of distinct GPUs and accelerators: hardware that two drivers see counts once, and a
+  // CPU not at all. Device indices count the whole inventory, so this is not their bound.
+  absl::StatusOr<int> DeviceCount() const;
+
+  // Sets the current device, by index into Devices() or by id. BAD_SELECTOR if there is no such
+  // device, and then nothing changes.
+  absl::Status SetDevice(int64_t index);
+  absl::Status SetDevice(const std::string& id);
+  void ClearDevice();
+
+  // The current device, as it was when it was set. While there is none, the default selector
+  // chooses anew for each call.
+  std::optional<v1::Device> CurrentDevice() const;
+
+  // Decisions
+
+  // Says which device `part` would get now, and takes nothing. A refusal is not an error here.
+  absl::StatusOr<v1::Decision> Select(const Part& part = {}) const;
+
+  absl::StatusOr<v1::Decision> GetDecision(uint64_t id) const;
+
+  // The newest `limit` decisions that pass `filter`, newest first, from as many pages as it takes.
+  absl::StatusOr<std::vector<v1::Decision>> Decisions(const v1::DecisionFilter& filter = {},
+                                                      size_t limit = 100) const;
+
+  // Leases
+
+  // Leases a part of a device. A refusal is NO_DEVICE or DEVICES_BUSY, with the detail
+  // "decision_id". UNAVAILABLE has the detail "request_id", with which a retry is safe.
+  absl::StatusOr<Lease> Acquire(const Part& part = {}, const LeaseOptions& options = {}) const;
+
+  // Leases several parts, all or none, as the partitions of one lease.
+  absl::StatusOr<Lease> AcquireParts(const std::vector<Part>& parts,
+                                     const LeaseOptions& options = {}) const;
+
+  // The same, for a lease that nothing renews or releases but calls that name its id.
+  absl::StatusOr<v1::Lease> AcquireDetached(const std::vector<Part>& parts,
+                                            const LeaseOptions& options = {}) const;
+
+  // Finds a lease, also one that ended lately.
+  absl::StatusOr<v1::Lease> GetLease(const std::string& id) const;
+  // Everyone's active leases, oldest first.
+  absl::StatusOr<std::vector<v1::Lease>> Leases() const;
+  absl::StatusOr<v1::Lease> RenewLease(const std::string& id) const;
+  absl::StatusOr<v1::Lease> ReleaseLease(const std::string& id) const;
+  // Ends anyone's lease. For admins.
+  absl::StatusOr<v1::Lease> RevokeLease(const std::string& id) const;
+
+  // Buffers and jobs
+
+  // Copies a tensor into a new buffer. `target` must be a lease or a queue. A tensor past the
+  // budget is refused with OVER_BUDGET before much of it is read.
+  absl::StatusOr<Buffer> Upload(const HostTensor& tensor, const Target& target = {},
+                                const TransferOptions& options = {}) const;
+
+  // Finds the coordinates of the elements that are not zero, as numpy.argwhere does. Takes one
+  // call if the input and the largest possible result fit in a message, and streams otherwise.
+  absl::StatusOr<NonzeroResult> Nonzero(const Input& input,
+                                        const NonzeroOptions& options = {}) const;
+
+  // Queues nonzero on a lease, and returns at once. `output` is kBuffer or kCount. A HostTensor can
+  // have at most 3 MiB: upload a larger one first.
+  absl::StatusOr<Job> SubmitNonzero(const Input& input, Output output,
+                                    const Target& target = {}) const;
+
+  // Waits for all of this user's earlier work on a queue, a lease or a device. Fails with the error
+  // of the first submitted job there whose failure no call has reported yet.
+  absl::StatusOr<v1::SynchronizeResponse> Synchronize(
+      const Target& target = {}, absl::Duration timeout = absl::InfiniteDuration()) const;
+
+ private:
+  struct CurrentDeviceSlot;
+
+  explicit Client(std::shared_ptr<const internal::Connection> connection);
+
+  // `target` with the defaults applied and an index turned into an id: a lease or a device name.
+  absl::StatusOr<Target> Resolve(const Target& target, const BufferView* input = nullptr) const;
+
+  std::shared_ptr<const internal::Connection> connection_;
+  std::shared_ptr<CurrentDeviceSlot> current_;
+};
+
+// The lease in DEVBROKER_LEASE, which serves the calls that name no target.
+std::optional<std::string> DefaultLeaseId();
+
+}  // namespace devbroker
+
+#endif  // DEVBROKER_CLIENT_H_

@@ -1,0 +1,97 @@
+// A lease that lasts as long as its object.
+
+#ifndef DEVBROKER_LEASE_H_
+#define DEVBROKER_LEASE_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "devbroker/v1/lease.pb.h"
+
+namespace devbroker {
+
+namespace internal {
+class Connection;
+class Renewer;
+}  // namespace internal
+
+// What is wanted from one device. By default, the whole of the best one.
+struct Part {
+  struct Fraction {
+    uint32_t numerator = 1;
+    uint32_t denominator = 1;
+  };
+
+  // "default" (or empty), "gpu", "cpu", "accelerator" or a device id.
+  std::string device;
+  // The size: at most one of these three. A share rounds down to whole units.
+  std::optional<uint32_t> units;
+  std::optional<Fraction> share;
+  std::vector<uint32_t> exact_units;
+  // The memory budget. By default, the units' share of the device's leasable memory.
+  std::optional<uint64_t> memory_bytes;
+  // Lets the default selector take a lesser type of device when the best type is busy.
+  bool fallback = false;
+};
+
+struct LeaseOptions {
+  // How long the lease lasts without a renewal. At least a second.
+  absl::Duration ttl = absl::Seconds(30);
+  // The same owner's same request id returns the same lease. By default, a random one.
+  std::string request_id;
+  std::map<std::string, std::string> labels;
+  // Called once, on the lease's own thread, if the daemon answers a renewal by saying that the
+  // lease has ended. It may release or destroy the lease. It never runs after Release(), Detach()
+  // or the destructor has returned on another thread.
+  std::function<void(const absl::Status& why)> on_lost;
+};
+
+// Owns a lease, made by Client::Acquire(), and releases it on destruction. A thread renews it
+// three times in each TTL, on a connection that carries no tensors, so that no transfer delays a
+// renewal. It may outlive its Client. Its const methods are thread-safe.
+class Lease {
+ public:
+  // Owns nothing, like a lease that was moved from.
+  Lease();
+  // For the library's own use.
+  Lease(std::shared_ptr<const internal::Connection> connection, v1::Lease description,
+        std::unique_ptr<internal::Renewer> renewer);
+  Lease(Lease&& other) noexcept;
+  Lease& operator=(Lease&& other) noexcept;
+  ~Lease();
+
+  const std::string& id() const { return description_.id(); }
+  uint64_t fencing_token() const { return description_.fencing_token(); }
+  // The lease as it was granted. Client::GetLease() gives its present state.
+  const v1::Lease& description() const { return description_; }
+
+  // What the renewals have shown, with no call to the daemon:
+  //   OK           the last one is less than a TTL old;
+  //   UNAVAILABLE  none has got through for a whole TTL, so the lease may have expired. Renewing
+  //                goes on, and the status is OK again if a restarted daemon still has the lease;
+  //   otherwise    the lease is lost, for this reason, or was released or detached.
+  absl::Status status() const;
+
+  // Ends the lease now, and reports what the destructor can't. Does nothing the second time.
+  absl::Status Release();
+
+  // Stops renewing and gives up ownership. The lease lasts until its TTL runs out, unless someone
+  // renews or releases it by the id that this returns.
+  std::string Detach();
+
+ private:
+  std::shared_ptr<const internal::Connection> connection_;
+  v1::Lease description_;
+  std::unique_ptr<internal::Renewer> renewer_;
+};
+
+}  // namespace devbroker
+
+#endif  // DEVBROKER_LEASE_H_
