@@ -1,0 +1,37 @@
+// All that the kernels know about a vendor. The rest of their source is right for any wave of 32 or
+// 64 threads.
+
+#ifndef DEVBROKER_BACKENDS_KERNELS_INTRINSICS_H_
+#define DEVBROKER_BACKENDS_KERNELS_INTRINSICS_H_
+
+#include <cstdint>
+
+#ifndef __CUDACC__
+#error "No intrinsics are defined for this compiler."
+#endif
+
+namespace devbroker::kernels {
+
+inline constexpr uint32_t kWaveSize = 32;
+
+// Every thread of a wave must reach these three together.
+__device__ inline uint64_t Ballot(bool vote) { return __ballot_sync(~0U, vote); }
+__device__ inline uint32_t ShuffleUp(uint32_t value, uint32_t lanes) {
+  return __shfl_up_sync(~0U, value, lanes);
+}
+__device__ inline uint32_t ShuffleXor(uint32_t value, uint32_t lanes) {
+  return __shfl_xor_sync(~0U, value, lanes);
+}
+
+__device__ inline uint32_t PopCount(uint32_t bits) { return __popc(bits); }
+__device__ inline uint32_t LowestSetBit(uint32_t bits) { return __ffs(bits) - 1; }
+__device__ inline uint32_t MultiplyHigh(uint32_t a, uint32_t b) { return __umulhi(a, b); }
+__device__ inline uint64_t MultiplyHigh(uint64_t a, uint64_t b) { return __umul64hi(a, b); }
+
+// For data that is touched once, and should not push the marks out of the cache.
+__device__ inline uint4 LoadOnce(const uint4* from) { return __ldcs(from); }
+__device__ inline void StoreOnce(uint64_t* to, uint64_t value) { __stcs(to, value); }
+
+}  // namespace devbroker::kernels
+
+#endif  // DEVBROKER_BACKENDS_KERNELS_INTRINSICS_H_

@@ -1,0 +1,52 @@
+// The host's side of nonzero's kernels, for any vendor: which kernel to launch, on what grid and
+// with what arguments. Each function mirrors a method of hal::Queue, with addresses resolved.
+
+#ifndef DEVBROKER_BACKENDS_KERNELS_NONZERO_LAUNCH_H_
+#define DEVBROKER_BACKENDS_KERNELS_NONZERO_LAUNCH_H_
+
+#include <array>
+#include <cstdint>
+
+#include "backends/hal/queue.h"
+#include "backends/hal/tensor.h"
+#include "backends/kernels/nonzero_arguments.h"
+
+namespace devbroker::kernels {
+
+// Indices into kKernelNames. A mark kernel has the width of its elements in bytes, and a write
+// kernel that of its indices in bits.
+enum class Kernel : uint8_t { kMark1, kMark2, kMark4, kMark8, kMark16, kScan, kWrite32, kWrite64 };
+inline constexpr std::array kKernelNames = {"Mark1",  "Mark2", "Mark4",   "Mark8",
+                                            "Mark16", "Scan",  "Write32", "Write64"};
+
+template <typename Arguments>
+struct Launch {
+  Kernel kernel;
+  uint32_t blocks;
+  uint32_t threads;
+  Arguments arguments;
+};
+
+// hal::Marks at a device address, which is aligned to kVectorBytes.
+struct DeviceMarks {
+  DevicePointer start = 0;
+  uint64_t elements = 0;
+
+  bool operator==(const DeviceMarks&) const = default;
+};
+
+uint64_t MarksBytes(uint64_t elements);
+
+Launch<MarkArguments> PlanMark(DevicePointer input, hal::ElementTest test, hal::Range piece,
+                               DeviceMarks marks);
+
+// The kernel stores the number of hits at `total`. It can be run again on the same marks.
+Launch<ScanArguments> PlanScan(DeviceMarks marks, DevicePointer total);
+
+// `shape` has 1 to hal::kMaxRank dimensions, and fewer than 2^63 elements but at least one.
+Launch<WriteArguments> PlanWrite(DeviceMarks marks, const hal::Shape& shape, uint64_t origin,
+                                 hal::Range hits, DevicePointer output);
+
+}  // namespace devbroker::kernels
+
+#endif  // DEVBROKER_BACKENDS_KERNELS_NONZERO_LAUNCH_H_
