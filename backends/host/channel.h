@@ -1,0 +1,48 @@
+// The socket between the daemon and a driver process, as both ends use it.
+
+#ifndef DEVBROKER_BACKENDS_HOST_CHANNEL_H_
+#define DEVBROKER_BACKENDS_HOST_CHANNEL_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/unique_fd.h"
+
+namespace devbroker::host {
+
+// Rises with every change to driver.proto that an older program would misread.
+inline constexpr uint32_t kProtocolVersion = 1;
+
+// The descriptor on which a driver process finds its end of the socket.
+inline constexpr int kChannelFd = 3;
+
+struct Packet {
+  absl::string_view bytes;  // Valid until the next Receive().
+  UniqueFd attachment;
+};
+
+// One end of a SOCK_SEQPACKET socket pair. Any thread may send; one thread receives.
+class Channel {
+ public:
+  explicit Channel(UniqueFd socket) : socket_(std::move(socket)) {}
+
+  int fd() const { return socket_.get(); }
+
+  // Sends a packet, which is not empty, with a copy of the descriptor `attachment` if there is one.
+  // UNAVAILABLE if the socket is non-blocking and full.
+  absl::Status Send(absl::string_view bytes, int attachment = -1) const;
+
+  // An error once the other end has closed.
+  absl::StatusOr<Packet> Receive();
+
+ private:
+  UniqueFd socket_;
+  std::string buffer_;
+};
+
+}  // namespace devbroker::host
+
+#endif  // DEVBROKER_BACKENDS_HOST_CHANNEL_H_

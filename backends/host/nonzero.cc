@@ -1,0 +1,136 @@
+#include "backends/host/nonzero.h"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace devbroker::host {
+namespace {
+
+constexpr uint64_t kMaxStagingBytes = uint64_t{32} << 20;
+
+// One run of a job. It owns the memory that the queue's work uses.
+class Run {
+ public:
+  Run(const NonzeroJob& job, MemoryPool& pool, hal::Queue& queue)
+      : job_(job), pool_(pool), queue_(queue) {}
+
+  absl::StatusOr<NonzeroResult> Execute() {
+    absl::Status status = Count();
+    if (status.ok()) status = Write();
+    status.Update(Finish());  // Also after a failure: the memory must outlive the work.
+    RETURN_IF_ERROR(status);
+    return std::move(result_);
+  }
+
+ private:
+  hal::Marks marks() const { return {marks_.get(), job_.elements.count}; }
+
+  absl::Status Finish() {
+    ASSIGN_OR_RETURN(const absl::Duration time, queue_.Finish());
+    result_.device_time += time;
+    return absl::OkStatus();
+  }
+
+  // Takes a staging block for pieces of `bytes`, and returns the size of a piece: a multiple of
+  // `granule`, unless one piece is enough.
+  absl::StatusOr<uint64_t> TakeStaging(uint64_t bytes, uint64_t granule) {
+    const uint64_t room = std::min(pool_.available(), kMaxStagingBytes);
+    const uint64_t piece = std::min(bytes, std::max(granule, room / granule * granule));
+    // Powers of two are reused more often than exact sizes.
+    const uint64_t size = std::max(piece, std::min(std::bit_ceil(piece), room));
+    ASSIGN_OR_RETURN(staging_, pool_.Take(size, kMaxStagingBytes, queue_));
+    return piece;
+  }
+
+  absl::Status Count() {
+    const uint64_t bytes = pool_.context().MarksBytes(job_.elements.count);
+    ASSIGN_OR_RETURN(marks_, pool_.Take(bytes, bytes + bytes / 8, queue_));
+    RETURN_IF_ERROR(Mark());
+    ASSIGN_OR_RETURN(result_.count, queue_.CountMarks(marks()));
+    RETURN_IF_ERROR(Finish());
+    staging_.reset();
+    return absl::OkStatus();
+  }
+
+  absl::Status Mark() {
+    const hal::ElementTest test = hal::TestFor(job_.spec.type());
+    const uint64_t offset = job_.elements.first * test.width;
+    const hal::Range all{0, job_.elements.count};
+    if (const auto* resident = std::get_if<hal::Address>(&job_.input)) {
+      return queue_.MarkNonzero({resident->buffer, resident->offset + offset}, test, all, marks());
+    }
+    const HostMemory input =
+        std::get<HostMemory>(job_.input).subspan(offset, all.count * test.width);
+    wrapped_ = pool_.context().Wrap(input);
+    if (wrapped_ != nullptr) return queue_.MarkNonzero({wrapped_.get()}, test, all, marks());
+
+    ASSIGN_OR_RETURN(const uint64_t step,
+                     TakeStaging(input.size(), hal::kMarkAlignment * test.width));
+    for (uint64_t start = 0; start < input.size(); start += step) {
+      const HostMemory piece = input.subspan(start, std::min(step, input.size() - start));
+      RETURN_IF_ERROR(queue_.Write(piece, {staging_.get()}));
+      RETURN_IF_ERROR(queue_.MarkNonzero({staging_.get()}, test,
+                                         {start / test.width, piece.size() / test.width}, marks()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Write() {
+    const uint64_t bytes = result_.count * job_.spec.coordinate_bytes();
+    if (const auto* host = std::get_if<HostMemory>(&job_.output)) {
+      result_.written = bytes <= host->size();
+      if (result_.written && bytes > 0) return WriteToHost(host->first(bytes));
+    } else if (const auto* keep = std::get_if<KeepOnDevice>(&job_.output)) {
+      result_.written = bytes <= std::min(keep->limit, pool_.available());
+      if (result_.written && bytes > 0) {
+        ASSIGN_OR_RETURN(result_.kept,
+                         pool_.Take(bytes, std::min(keep->limit, bytes + bytes / 8), queue_));
+        return WriteRows({0, result_.count}, *result_.kept);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteToHost(HostMemory output) {
+    wrapped_ = pool_.context().Wrap(output);
+    if (wrapped_ != nullptr) return WriteRows({0, result_.count}, *wrapped_);
+
+    const uint64_t row = job_.spec.coordinate_bytes();
+    ASSIGN_OR_RETURN(const uint64_t step, TakeStaging(output.size(), row));
+    for (uint64_t start = 0; start < output.size(); start += step) {
+      const HostMemory piece = output.subspan(start, std::min(step, output.size() - start));
+      RETURN_IF_ERROR(WriteRows({start / row, piece.size() / row}, *staging_));
+      RETURN_IF_ERROR(queue_.Read({staging_.get()}, piece));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteRows(hal::Range hits, hal::Buffer& output) {
+    return queue_.WriteCoordinates(marks(), job_.spec.shape(), job_.elements.first, hits,
+                                   {&output});
+  }
+
+  const NonzeroJob& job_;
+  MemoryPool& pool_;
+  hal::Queue& queue_;
+  MemoryPool::Block marks_;
+  MemoryPool::Block staging_;
+  std::unique_ptr<hal::Buffer> wrapped_;
+  NonzeroResult result_;
+};
+
+}  // namespace
+
+absl::StatusOr<NonzeroResult> RunNonzero(const NonzeroJob& job, MemoryPool& pool,
+                                         hal::Queue& queue) {
+  if (job.elements.count == 0) {
+    return NonzeroResult{.written = !std::holds_alternative<CountOnly>(job.output)};
+  }
+  return Run(job, pool, queue).Execute();
+}
+
+}  // namespace devbroker::host

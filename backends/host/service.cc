@@ -1,0 +1,131 @@
+#include "backends/host/service.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace devbroker::host {
+
+absl::Status Service::Run() {
+  RETURN_IF_ERROR(channel_.Send(HelloPacket()));
+  ASSIGN_OR_RETURN(const Packet hello, channel_.Receive());
+  if (const absl::Status status = CheckHello(hello.bytes); !status.ok()) {
+    return Error(reason::kDriverError, "can't work with this daemon: ", status.message());
+  }
+  while (true) {
+    const absl::StatusOr<Packet> packet = channel_.Receive();
+    if (!packet.ok()) return absl::IsAborted(packet.status()) ? absl::OkStatus() : packet.status();
+    wire::Request request;
+    if (!request.ParseFromArray(packet->bytes.data(), static_cast<int>(packet->bytes.size()))) {
+      return Error(reason::kDriverError, "the daemon sent a malformed request");
+    }
+    Dispatch(std::move(request), packet->attachment);
+  }
+}
+
+void Service::Dispatch(wire::Request request, const UniqueFd& attachment) {
+  const uint64_t id = request.id();
+  switch (request.call_case()) {
+    case wire::Request::kMapSegment:
+      segments_.Map(request.map_segment().segment(), attachment.get(),
+                    request.map_segment().bytes());
+      break;
+    case wire::Request::kFreeBuffer:
+    case wire::Request::kWriteBuffer:
+    case wire::Request::kReadBuffer:
+    case wire::Request::kNonzero: {
+      const MutexLock lock(mutex_);
+      const auto context = contexts_.find(request.context());
+      if (context == contexts_.end()) {
+        Respond(id, Error(reason::kDriverError, "context ", request.context(), " is unknown"));
+      } else if (request.has_free_buffer()) {
+        context->second->FreeBuffer(request.free_buffer());
+      } else {
+        context->second->Enqueue(std::move(request), std::bind_front(&Service::Respond, this, id));
+      }
+      break;
+    }
+    default:
+      control_.Post([this, id, request = std::move(request)] { Respond(id, Control(request)); });
+  }
+}
+
+void Service::Respond(uint64_t id, absl::StatusOr<wire::Reply> result) {
+  if (id == 0) return;
+  wire::Reply reply;
+  if (result.ok()) {
+    reply = *std::move(result);
+  } else {
+    *reply.mutable_failure() = ToWire(result.status());
+  }
+  reply.set_id(id);
+  channel_.Send(reply.SerializeAsString()).IgnoreError();  // Run() notices a closed socket.
+}
+
+absl::StatusOr<wire::Reply> Service::Control(const wire::Request& request) {
+  switch (request.call_case()) {
+    case wire::Request::kList:
+      return List();
+    case wire::Request::kOpenDevice:
+      device_ = driver_.Open(request.open_device().hardware_id());
+      RETURN_IF_ERROR(device_.status());
+      break;
+    case wire::Request::kUnmapSegment:
+      segments_.Unmap(request.unmap_segment());
+      break;
+    case wire::Request::kOpenContext:
+      RETURN_IF_ERROR(OpenContext(request.context(), request.open_context()));
+      break;
+    case wire::Request::kCloseContext:
+      CloseContext(request.context());
+      break;
+    default:
+      return Error(reason::kDriverError, "the driver does not know this request");
+  }
+  return wire::Reply();
+}
+
+absl::StatusOr<wire::Reply> Service::List() {
+  ASSIGN_OR_RETURN(const hal::Listing listing, driver_.List());
+  wire::Reply reply;
+  wire::Listed& listed = *reply.mutable_listed();
+  for (const hal::DeviceInfo& info : listing.devices) *listed.add_devices() = ToWire(info);
+  listed.set_runtime_version(Printable(listing.runtime_version));
+  listed.set_absence(Printable(listing.absence));
+  for (const std::string& sentence : listing.unreadable) listed.add_unreadable(Printable(sentence));
+  return reply;
+}
+
+absl::Status Service::OpenContext(uint64_t id, const wire::OpenContext& request) {
+  if (!device_.ok()) {
+    return Error(reason::kDeviceLost, "can't open the device: ", device_.status().message());
+  }
+  hal::Device& device = **device_;
+  std::vector<hal::UnitSet> members;
+  for (const wire::OpenContext::Member& member : request.members()) {
+    members.emplace_back(member.units().begin(), member.units().end());
+  }
+  const auto valid = [&](const hal::UnitSet& units) {
+    return !units.empty() && std::ranges::max(units) < device.info().units.size();
+  };
+  if (members.empty() || !std::ranges::all_of(members, valid)) {
+    return Error(reason::kDriverError, "the device does not have the context's units");
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<hal::Context> context, device.CreateContext(members));
+  auto served = std::make_unique<ServedContext>(std::move(context), members.size(), segments_);
+  const MutexLock lock(mutex_);
+  contexts_.emplace(id, std::move(served));
+  return absl::OkStatus();
+}
+
+void Service::CloseContext(uint64_t id) {
+  decltype(contexts_)::node_type leaving;  // Closes after the lock is released.
+  const MutexLock lock(mutex_);
+  leaving = contexts_.extract(id);
+}
+
+}  // namespace devbroker::host
