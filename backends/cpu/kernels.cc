@@ -27,6 +27,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr size_t kWordBits = 64;
 constexpr size_t kLineBytes = 64;
 constexpr size_t kLineValues = kLineBytes / sizeof(int64_t);
+// The processor's own prefetching stops at the end of each page. A prefetch never faults.
+constexpr size_t kPrefetchBytes = 4096;
 
 // A bit for each of 64 elements, which are made of kParts values of type T.
 template <typename T, size_t kParts>
@@ -54,8 +56,6 @@ HWY_INLINE uint64_t MarkWord(const void* input, T mask) {
 template <typename T, size_t kParts = 1>
 uint64_t MarkElements(const std::byte* input, uint64_t elements, uint64_t mask, TileBits& bits) {
   constexpr size_t kWidth = sizeof(T) * kParts;
-  // The processor's own prefetching stops at the end of each page. A prefetch never faults.
-  constexpr size_t kPrefetchBytes = 4096;
   uint64_t hits = 0;
   size_t word = 0;
   for (; word < elements / kWordBits; ++word, input += kWordBits * kWidth) {
@@ -221,6 +221,7 @@ HWY_INLINE void StoreVector(Vector values, int64_t* output) {
   if constexpr (kStores == Stores::kStreaming) {
     hn::Stream(values, Tag(), reinterpret_cast<uint64_t*>(output));
   } else {
+    __builtin_prefetch(output + kPrefetchBytes / sizeof(int64_t), 1);
     hn::Store(values, Tag(), reinterpret_cast<uint64_t*>(output));
   }
 }

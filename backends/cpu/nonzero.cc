@@ -7,8 +7,11 @@ namespace {
 
 static_assert(hal::kMarkAlignment % kTileElements == 0);
 
-// A smaller result is likely to be read again while it is still in a cache.
-constexpr uint64_t kStreamingBytes = 4 << 20;
+// Streaming halves the traffic to memory, but each thread has fewer writes in flight. So it pays
+// only for enough threads to use up the bandwidth, and a result that would not stay in a cache.
+Stores StoresFor(size_t threads, uint64_t bytes) {
+  return threads >= 8 && bytes >= 16 << 20 ? Stores::kStreaming : Stores::kCached;
+}
 
 uint64_t TilesFor(uint64_t elements) { return (elements + kTileElements - 1) / kTileElements; }
 
@@ -17,7 +20,7 @@ uint64_t TilesFor(uint64_t elements) { return (elements + kTileElements - 1) / k
 class WindowWriter {
  public:
   WindowWriter(TileMarks marks, const hal::Shape& shape, uint64_t origin, hal::Range hits,
-               int64_t* output)
+               Stores stores, int64_t* output)
       : marks_(marks),
         shape_(shape),
         origin_(origin),
@@ -25,7 +28,7 @@ class WindowWriter {
         end_hit_(hits.first + hits.count),
         output_(output),
         row_bytes_(shape.size() * sizeof(int64_t)),
-        stores_(hits.count * row_bytes_ >= kStreamingBytes ? Stores::kStreaming : Stores::kCached),
+        stores_(stores),
         first_tile_(std::ranges::upper_bound(marks.hits, first_hit_) - marks.hits.begin() - 1),
         end_tile_(std::ranges::lower_bound(marks.hits, end_hit_) - marks.hits.begin()) {}
 
@@ -112,7 +115,8 @@ uint64_t CountMarks(TileMarks marks) {
 
 absl::Status WriteCoordinates(ThreadTeam& team, TileMarks marks, const hal::Shape& shape,
                               uint64_t origin, hal::Range hits, int64_t* output) {
-  const WindowWriter writer(marks, shape, origin, hits, output);
+  const Stores stores = StoresFor(team.size(), hits.count * shape.size() * sizeof(int64_t));
+  const WindowWriter writer(marks, shape, origin, hits, stores, output);
   return team.Share(writer.work(), [&](uint64_t begin, uint64_t end) { writer.Write(begin, end); });
 }
 

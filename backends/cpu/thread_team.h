@@ -29,6 +29,8 @@ class ThreadTeam {
   ThreadTeam& operator=(const ThreadTeam&) = delete;
   ~ThreadTeam();
 
+  size_t size() const { return workers_.size(); }
+
   // Cuts [0, bytes) at the multiples of kTaskBytes, calls `task` for each part, and waits.
   absl::Status Share(uint64_t bytes, Task task);
 

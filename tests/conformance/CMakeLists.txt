@@ -7,10 +7,10 @@ devbroker_library(device_test
   SOURCES device_test.cc harness.cc reference.cc
   DEPS devbroker::hal GTest::gmock)
 
-# The suite knows only the HAL, so it is compiled once for all back ends.
+# The suite knows no back end, so it is compiled once for them all.
 devbroker_library(conformance
-  SOURCES coordinates_test.cc driver_test.cc huge_test.cc marking_test.cc
-  DEPS devbroker::device_test)
+  SOURCES coordinates_test.cc driver_test.cc huge_test.cc job_test.cc marking_test.cc
+  DEPS devbroker::device_test devbroker::host)
 
 # A test program that CTest reports as skipped when there is no device. It takes SOURCES and DEPS,
 # and the library that defines hal::MakeDriver().
@@ -35,3 +35,8 @@ devbroker_conformance(native_cpu devbroker_cpu)
 devbroker_conformance(cuda devbroker_cuda)
 
 include(cuda_tests.cmake OPTIONAL)
+
+# CMake wants a program to have a source of its own.
+if(TARGET devbroker-driver-cuda)
+  target_sources(devbroker-driver-cuda PRIVATE $<TARGET_OBJECTS:devbroker_driver_main>)
+endif()

@@ -3,6 +3,6 @@ devbroker_test(cpu_test
   DEPS devbroker::cpu)
 
 devbroker_test(cpu_instruction_sets_test
-  SOURCES instruction_sets.cc
+  SOURCES instruction_sets.cc kernels_test.cc
   DEPS $<LINK_LIBRARY:WHOLE_ARCHIVE,devbroker_conformance> devbroker::device_test devbroker::cpu
     PkgConfig::HIGHWAY)

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sched.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -41,6 +43,16 @@ std::vector<uint32_t> Numbers(const Topology& topology, AffinityDomain domain) {
   return numbers;
 }
 
+// Pins every thread, since a sanitizer may have one of its own.
+void PinProcess(const CpuList& cpus) {
+  cpu_set_t mask = {};
+  for (const uint32_t cpu : cpus) CPU_SET(cpu, &mask);
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    const int result = sched_setaffinity(std::stoi(task.path().filename()), sizeof(mask), &mask);
+    EXPECT_TRUE(result == 0 || errno == ESRCH);
+  }
+}
+
 TEST(TopologyTest, UnitsAreCoresWithTheirSiblingsAndDomains) {
   const Topology topology = SyntheticTopology(kServer, FirstCpus(16)).value();
   EXPECT_EQ(
@@ -68,10 +80,11 @@ TEST(TopologyTest, WithoutCoresEachThreadIsAUnit) {
 }
 
 TEST(TopologyTest, FollowsTheAffinityOfTheProcess) {
-  const uint32_t cpu = AffinityOf(pthread_self()).value().back();
-  const ThreadPin pin({cpu});
-  ASSERT_TRUE(pin.Apply().ok());
-  EXPECT_EQ(CpusByCore(ReadTopology().value()), std::vector<CpuList>{{cpu}});
+  const CpuList all = AffinityOf(pthread_self()).value();
+  PinProcess({all.back()});
+  const absl::StatusOr<Topology> topology = ReadTopology();
+  PinProcess(all);
+  EXPECT_EQ(CpusByCore(topology.value()), std::vector<CpuList>{{all.back()}});
 }
 
 TEST(TopologyTest, AMemberUsesEveryCoreBeforeAnySibling) {
