@@ -87,8 +87,10 @@ class Queue final : public hal::Queue {
 
   absl::StatusOr<absl::Duration> Finish() override {
     RETURN_IF_ERROR(gpu_.primary->Activate());
+    // First, so that the earlier laps are read while the last one runs.
+    absl::StatusOr<absl::Duration> time = stopwatch_.Take();
     RETURN_IF_ERROR(Wait());
-    return stopwatch_.Take();
+    return time;
   }
 
  private:

@@ -44,9 +44,8 @@ absl::StatusOr<absl::Duration> Stopwatch::Take() {
 
 absl::Status Stopwatch::Collect() {
   const std::span laps(laps_.data(), std::exchange(pending_, 0));
-  if (laps.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(Check(cuEventSynchronize(laps.back().stop.get()), "run a kernel"));
   for (const Lap& lap : laps) {
+    RETURN_IF_ERROR(Check(cuEventSynchronize(lap.stop.get()), "run a kernel"));
     float milliseconds = 0;
     RETURN_IF_ERROR(
         Check(cuEventElapsedTime(&milliseconds, lap.start.get(), lap.stop.get()), "time a kernel"));

@@ -139,8 +139,8 @@ __device__ inline void MarkTile(const MarkArguments& arguments) {
     reinterpret_cast<uint4*>(arguments.bits)[first / kMarksPerThread + thread] =
         uint4{words[0], words[1], words[2], words[3]};
   }
-  const Sums hits = BlockScan<kTileThreads>(PopCount(words[0]) + PopCount(words[1]) +
-                                            PopCount(words[2]) + PopCount(words[3]));
+  const Sums hits = SumWaves<kTileThreads>(PopCount(words[0]) + PopCount(words[1]) +
+                                           PopCount(words[2]) + PopCount(words[3]));
   if (thread == 0) reinterpret_cast<uint32_t*>(arguments.counts)[blockIdx.x] = hits.total;
 }
 

@@ -57,6 +57,8 @@ struct WriteArguments {
   uint64_t first_hit;
   uint64_t end_hit;
   uint32_t rank;
+  uint32_t rank_reciprocal;  // thread / rank = thread * rank_reciprocal >> 16.
+  uint32_t pass_rows;        // The rows that a block stores at once, with a thread for each value.
   Axis axes[kMaxAxes];
 };
 

@@ -81,6 +81,7 @@ Launch<WriteArguments> PlanWrite(DeviceMarks marks, const hal::Shape& shape, uin
   for (const uint64_t extent : shape) shape_elements *= extent;
   const bool narrow = shape_elements <= uint64_t{1} << 31;
 
+  const auto rank = static_cast<uint32_t>(shape.size());
   const Layout layout = LayoutOf(marks.elements);
   Launch<WriteArguments> launch = {
       .kernel = narrow ? Kernel::kWrite32 : Kernel::kWrite64,
@@ -93,7 +94,10 @@ Launch<WriteArguments> PlanWrite(DeviceMarks marks, const hal::Shape& shape, uin
                     .origin = origin,
                     .first_hit = hits.first,
                     .end_hit = hits.first + hits.count,
-                    .rank = static_cast<uint32_t>(shape.size())},
+                    .rank = rank,
+                    .rank_reciprocal = (1U << 16) / rank + 1,
+                    // Four rows fill whole 32-byte sectors of memory, whatever the rank.
+                    .pass_rows = kTileThreads / rank / 4 * 4},
   };
   uint64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {

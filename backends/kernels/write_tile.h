@@ -11,11 +11,8 @@
 
 namespace devbroker::kernels {
 
-// The hits that a block lists in shared memory at a time.
-inline constexpr uint32_t kRoundHits = 8192;
-
-// Where a round keeps a hit. The gaps spread the threads of a dense tile over the memory banks.
-__device__ constexpr uint32_t SlotOf(uint32_t hit) { return hit + hit / kMarksPerThread * 2; }
+// A round lists up to this many hits in shared memory: a word of marks for each thread.
+inline constexpr uint32_t kRoundHits = kTileThreads * 32;
 
 // Finds the coordinate of a row-major index along one axis.
 template <typename Index>
@@ -40,14 +37,47 @@ class Coordinate {
   Index extent_;
 };
 
-// In each round the threads first list the positions of the hits, then write the rows in passes.
-// A pass is a whole number of rows with a thread for each value, so stores are coalesced and a
-// thread stays with one axis, whatever the rank.
+// Lists a round's hits by their positions in the tile, and returns their number. The round starts
+// at position `first`, and each thread takes kWords consecutive words of its marks.
+template <uint32_t kWords>
+__device__ inline uint32_t ListHits(const WriteArguments& arguments, uint32_t tile, uint32_t first,
+                                    uint16_t* positions) {
+  struct alignas(kWords * sizeof(uint32_t)) Words {
+    uint32_t at[kWords];
+  };
+  const uint32_t position = first + threadIdx.x * kWords * 32;
+  const uint64_t element = uint64_t{tile} * kTileElements + position;
+  Words words = {};
+  if (element < arguments.elements) {
+    words = *reinterpret_cast<const Words*>(arguments.bits + element / 8);
+  }
+  uint32_t count = 0;
+#pragma unroll
+  for (const uint32_t word : words.at) count += PopCount(word);
+  const Sums sums = BlockScan<kTileThreads>(count);
+
+  // Backwards, because the highest bit is the cheapest to find.
+  uint32_t slot = sums.before + count;
+#pragma unroll
+  for (uint32_t i = kWords; i-- > 0;) {
+    for (uint32_t word = words.at[i]; word != 0;) {
+      const uint32_t bit = HighestSetBit(word);
+      positions[--slot] = position + i * 32 + bit;
+      word ^= 1U << bit;
+    }
+  }
+  __syncthreads();
+  return sums.total;
+}
+
+// A sparse tile takes one round and a dense one four. A round lists its hits, then stores their
+// rows in passes. A pass is a whole number of rows with a thread for each value, so stores are
+// coalesced and a thread stays with one axis, whatever the rank.
 template <typename Index>
 __device__ inline void WriteTile(const WriteArguments& arguments) {
-  __shared__ uint16_t positions[SlotOf(kRoundHits)];
-  const uint32_t thread = threadIdx.x;
-  const uint32_t tile = blockIdx.x;
+  __shared__ uint16_t positions[kRoundHits];
+  // Backwards, because the marks that were written last are the likeliest to be in the cache.
+  const uint32_t tile = gridDim.x - 1 - blockIdx.x;
 
   const auto* offsets = reinterpret_cast<const uint64_t*>(arguments.offsets);
   const uint64_t tile_begin = tile == 0 ? 0 : offsets[tile - 1];
@@ -55,52 +85,34 @@ __device__ inline void WriteTile(const WriteArguments& arguments) {
   const uint64_t first_hit = tile_begin > arguments.first_hit ? tile_begin : arguments.first_hit;
   const uint64_t end_hit = tile_end < arguments.end_hit ? tile_end : arguments.end_hit;
   if (first_hit >= end_hit) return;
+  const bool sparse = tile_end - tile_begin <= kRoundHits;
 
-  const uint64_t vector = uint64_t{tile} * kTileThreads + thread;
-  const uint4 own = vector * kMarksPerThread < arguments.elements
-                        ? reinterpret_cast<const uint4*>(arguments.bits)[vector]
-                        : uint4{0, 0, 0, 0};
-
-  // Threads are shifted back by `skew` values, so that waves store to whole cache lines.
   const uint32_t rank = arguments.rank;
+  const uint32_t pass_rows = arguments.pass_rows;
+  const uint32_t pass_values = pass_rows * rank;
   uint64_t* output =
       reinterpret_cast<uint64_t*>(arguments.output) + (first_hit - arguments.first_hit) * rank;
+  // Threads are rotated within the pass, so that waves store to whole cache lines.
   const uint32_t skew = reinterpret_cast<uintptr_t>(output) / sizeof(uint64_t) % 16;
-  const uint32_t pass_rows = kTileThreads / rank / 4 * 4;
-  const uint32_t pass_values = pass_rows * rank;
-  const uint32_t value = thread + pass_values - skew;  // Counted from the pass before the first.
-  const uint32_t axis = value % rank;
-  const Coordinate<Index> coordinate(arguments, axis);
+  const uint32_t value = threadIdx.x - skew + (threadIdx.x < skew ? pass_values : 0);
+  const uint32_t row = value * arguments.rank_reciprocal >> 16;
+  const Coordinate<Index> coordinate(arguments, value - row * rank);
   const Index origin = arguments.origin + uint64_t{tile} * kTileElements;
+  output += value;
 
   // From here on, hits are numbered within the tile.
-  uint32_t words[4] = {own.x, own.y, own.z, own.w};
-  uint32_t next_hit =
-      BlockScan<kTileThreads>(PopCount(own.x) + PopCount(own.y) + PopCount(own.z) + PopCount(own.w))
-          .before;
   const uint32_t end = end_hit - tile_begin;
-  for (uint32_t begin = first_hit - tile_begin; begin < end; begin += kRoundHits) {
-    const uint32_t rows = end - begin < kRoundHits ? end - begin : kRoundHits;
-#pragma unroll
-    for (uint32_t i = 0; i < 4; ++i) {
-      for (; words[i] != 0 && next_hit < begin + rows; words[i] &= words[i] - 1, ++next_hit) {
-        if (next_hit < begin) continue;
-        positions[SlotOf(next_hit - begin)] =
-            thread * kMarksPerThread + i * 32 + LowestSetBit(words[i]);
-      }
+  uint32_t hit = threadIdx.x < pass_values ? first_hit - tile_begin + row : end;
+  for (uint32_t first = 0, begin = 0; begin < end; first += kRoundHits) {
+    const uint32_t listed = begin + (sparse ? ListHits<4>(arguments, tile, first, positions)
+                                            : ListHits<1>(arguments, tile, first, positions));
+    const uint32_t stop = listed < end ? listed : end;
+#pragma unroll 1
+    for (; hit < stop; hit += pass_rows, output += pass_values) {
+      StoreOnce(output, coordinate.Of(origin + positions[hit - begin]));
     }
-    __syncthreads();
-
-    if (thread < pass_values) {
-      const auto count = static_cast<int32_t>(rows);
-      for (auto row = static_cast<int32_t>(value / rank - pass_rows); row < count;
-           row += pass_rows) {
-        if (row < 0) continue;
-        StoreOnce(output + (row * rank + axis), coordinate.Of(origin + positions[SlotOf(row)]));
-      }
-    }
-    output += kRoundHits * rank;
-    __syncthreads();
+    begin = listed;
+    if (sparse || first + kRoundHits == kTileElements) break;
   }
 }
 
