@@ -1,0 +1,31 @@
+// What a failure means to the shell.
+
+#ifndef DEVBROKER_CLIENT_CLI_EXIT_CODE_H_
+#define DEVBROKER_CLIENT_CLI_EXIT_CODE_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "base/error.h"
+
+namespace devbroker::cli {
+
+// The reasons that only the command line gives.
+inline constexpr Reason kBadFile{"BAD_FILE", absl::StatusCode::kInvalidArgument};
+inline constexpr Reason kWriteFailed{"WRITE_FAILED", absl::StatusCode::kDataLoss};
+inline constexpr Reason kPipeClosed{"PIPE_CLOSED", absl::StatusCode::kCancelled};
+
+enum class ExitCode : uint8_t {
+  kDone = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kNoDevice = 3,
+  kUnreachable = 4,
+  kNotAllowed = 5,
+};
+
+ExitCode ExitCodeFor(const absl::Status& status);
+
+}  // namespace devbroker::cli
+
+#endif  // DEVBROKER_CLIENT_CLI_EXIT_CODE_H_

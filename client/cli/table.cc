@@ -1,0 +1,59 @@
+#include "client/cli/table.h"
+
+#include <algorithm>
+#include <clocale>
+#include <cstdlib>
+#include <cwchar>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+
+namespace devbroker::cli {
+namespace {
+
+constexpr size_t kGap = 2;
+
+// The terminal columns that UTF-8 text takes, whatever the user's locale. If the system can't
+// tell, its bytes.
+size_t WidthOf(const std::string& text) {
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (kUtf8 == nullptr) return text.size();
+  const locale_t previous = uselocale(kUtf8);
+  std::wstring wide(text.size(), L'\0');
+  const size_t length = std::mbstowcs(wide.data(), text.c_str(), wide.size());
+  const int width = length <= wide.size() ? wcswidth(wide.data(), length) : -1;
+  uselocale(previous);
+  return width < 0 ? text.size() : width;
+}
+
+}  // namespace
+
+void Table::Add(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = cell.empty() ? "-" : Printable(cell);
+  rows_.push_back(std::move(cells));
+}
+
+void Table::AddField(std::string name, std::string value) {
+  if (!value.empty()) Add({std::move(name), std::move(value)});
+}
+
+std::string Table::Text(absl::string_view indent) const {
+  std::vector<size_t> widths;
+  for (const std::vector<std::string>& row : rows_) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], WidthOf(row[i]));
+  }
+  std::string text;
+  for (const std::vector<std::string>& row : rows_) {
+    absl::StrAppend(&text, indent);
+    for (size_t i = 0; i < row.size(); ++i) {
+      text += row[i];
+      if (i + 1 < row.size()) text.append(widths[i] - WidthOf(row[i]) + kGap, ' ');
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace devbroker::cli

@@ -1,0 +1,222 @@
+// Client's connection, devices and decisions.
+
+#include "devbroker/client.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/error.h"
+#include "base/locations.h"
+#include "base/mutex.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "client/cpp/address.h"
+#include "client/cpp/connection.h"
+#include "client/cpp/messages.h"
+
+namespace devbroker {
+namespace {
+
+constexpr size_t kLargestPage = 1000;
+
+std::optional<std::string> Variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+using OpenResult = absl::StatusOr<std::shared_ptr<const internal::Connection>>;
+
+OpenResult Open(const std::string& text, const ConnectOptions& options) {
+  ASSIGN_OR_RETURN(const internal::Address address, internal::ParseAddress(text));
+  return internal::Connection::Open(address, options.connect_timeout, options.call_timeout);
+}
+
+// `origin` is added to the address in an error, to say where it came from.
+OpenResult OpenNamed(const std::string& address, absl::string_view origin,
+                     const ConnectOptions& options) {
+  OpenResult connection = Open(address, options);
+  const absl::Status& status = connection.status();
+  if (HasReason(status, reason::kBadRequest)) {
+    return Error(reason::kBadRequest, status.message(), origin);
+  }
+  if (!absl::IsUnavailable(status)) return connection;
+  return absl::UnavailableError(
+      absl::StrCat("can't reach a daemon at ", Printable(address), origin, ": ", status.message(),
+                   "; check the address, and that devbrokerd is running"));
+}
+
+OpenResult OpenDefault(const ConnectOptions& options) {
+  std::vector<std::string> sockets;
+  if (const auto own = UserSocket()) sockets.push_back(own->string());
+  sockets.emplace_back(kSystemSocket);
+
+  std::vector<std::string> failures;
+  for (const std::string& socket : sockets) {
+    OpenResult connection = Open("unix:" + socket, options);
+    if (connection.ok() || absl::IsPermissionDenied(connection.status())) return connection;
+    failures.push_back(absl::StrCat(Printable(socket), " (", connection.status().message(), ")"));
+  }
+  return absl::UnavailableError(
+      absl::StrCat("can't reach a daemon at ", absl::StrJoin(failures, " or "),
+                   "; start one by running 'devbrokerd', or name one in DEVBROKER_SERVER"));
+}
+
+absl::StatusOr<v1::Device> DeviceAt(const Client& client, int64_t index) {
+  ASSIGN_OR_RETURN(const v1::ListDevicesResponse inventory, client.Devices());
+  const int size = inventory.devices_size();
+  if (index < 0 || index >= size) {
+    return Error(reason::kBadSelector, "there is no device with index ", index,
+                 "; the inventory has ", Plural(size, "device"), ", counted from 0");
+  }
+  return inventory.devices(static_cast<int>(index));
+}
+
+}  // namespace
+
+struct Client::CurrentDeviceSlot {
+  void Set(std::optional<v1::Device> value) {
+    const MutexLock lock(mutex);
+    device = std::move(value);
+  }
+
+  Mutex mutex;
+  std::optional<v1::Device> device ABSL_GUARDED_BY(mutex);
+};
+
+std::optional<std::string> DefaultLeaseId() { return Variable("DEVBROKER_LEASE"); }
+
+absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
+  const std::optional<std::string> named = Variable("DEVBROKER_SERVER");
+  OpenResult connection;
+  if (!address.empty()) {
+    connection = OpenNamed(address, "", options);
+  } else if (named) {
+    connection = OpenNamed(*named, " (from DEVBROKER_SERVER)", options);
+  } else {
+    connection = OpenDefault(options);
+  }
+  RETURN_IF_ERROR(connection.status());
+  return Client(*std::move(connection));
+}
+
+Client::Client(std::shared_ptr<const internal::Connection> connection)
+    : connection_(std::move(connection)), current_(std::make_shared<CurrentDeviceSlot>()) {}
+
+const std::string& Client::address() const { return connection_->address(); }
+
+absl::StatusOr<v1::GetVersionResponse> Client::Version() const {
+  return connection_->Call(v1::GetVersionRequest());
+}
+
+absl::StatusOr<v1::ListDevicesResponse> Client::Devices(v1::DeviceType type) const {
+  v1::ListDevicesRequest request;
+  request.set_type(type);
+  return connection_->Call(request);
+}
+
+absl::StatusOr<int> Client::DeviceCount() const {
+  ASSIGN_OR_RETURN(const v1::ListDevicesResponse inventory, Devices());
+  std::set<std::string> hardware;
+  for (const v1::Device& device : inventory.devices()) {
+    if (device.type() == v1::DEVICE_TYPE_GPU || device.type() == v1::DEVICE_TYPE_ACCELERATOR) {
+      hardware.insert(device.hardware_id().empty() ? device.id() : device.hardware_id());
+    }
+  }
+  return static_cast<int>(hardware.size());
+}
+
+absl::Status Client::SetDevice(int64_t index) {
+  ASSIGN_OR_RETURN(v1::Device device, DeviceAt(*this, index));
+  current_->Set(std::move(device));
+  return absl::OkStatus();
+}
+
+absl::Status Client::SetDevice(const std::string& id) {
+  ASSIGN_OR_RETURN(const v1::ListDevicesResponse inventory, Devices());
+  for (const v1::Device& device : inventory.devices()) {
+    if (device.id() != id) continue;
+    current_->Set(device);
+    return absl::OkStatus();
+  }
+  return Error(reason::kBadSelector, "there is no device with the id ", Quote(id));
+}
+
+void Client::ClearDevice() { current_->Set(std::nullopt); }
+
+std::optional<v1::Device> Client::CurrentDevice() const {
+  const MutexLock lock(current_->mutex);
+  return current_->device;
+}
+
+absl::StatusOr<Target> Client::Resolve(const Target& target, const BufferView* input) const {
+  const Target::Scope& scope = target.scope();
+  if (const auto* lease = std::get_if<Target::LeaseScope>(&scope)) {
+    if (lease->id.empty()) return Error(reason::kBadRequest, "the lease id is empty");
+    RETURN_IF_ERROR(internal::CheckUtf8("the lease id", lease->id));
+    return target;
+  }
+  if (const auto* name = std::get_if<Target::DeviceName>(&scope)) {
+    RETURN_IF_ERROR(internal::CheckUtf8("the device", name->selector));
+    return name->selector.empty() ? Target::OnDevice("default") : target;
+  }
+  if (const auto* index = std::get_if<Target::DeviceIndex>(&scope)) {
+    ASSIGN_OR_RETURN(const v1::Device device, DeviceAt(*this, index->index));
+    return Target::OnDevice(device.id());
+  }
+  if (input != nullptr) return Target::OnQueue(input->buffer.lease_id(), input->buffer.partition());
+  if (const std::optional<std::string> lease = DefaultLeaseId()) {
+    RETURN_IF_ERROR(internal::CheckUtf8("DEVBROKER_LEASE", *lease));
+    return Target::OnLease(*lease);
+  }
+  const std::optional<v1::Device> current = CurrentDevice();
+  return Target::OnDevice(current ? current->id() : "default");
+}
+
+absl::StatusOr<v1::Decision> Client::Select(const Part& part) const {
+  v1::SelectDeviceRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_part(), internal::ToMessage(part));
+  ASSIGN_OR_RETURN(v1::SelectDeviceResponse response, connection_->Call(request));
+  return std::move(*response.mutable_decision());
+}
+
+absl::StatusOr<v1::Decision> Client::GetDecision(uint64_t id) const {
+  v1::GetDecisionRequest request;
+  request.set_id(id);
+  ASSIGN_OR_RETURN(v1::GetDecisionResponse response, connection_->Call(request));
+  return std::move(*response.mutable_decision());
+}
+
+absl::StatusOr<std::vector<v1::Decision>> Client::Decisions(const v1::DecisionFilter& filter,
+                                                            size_t limit) const {
+  RETURN_IF_ERROR(internal::CheckUtf8("the owner", filter.owner()));
+  RETURN_IF_ERROR(internal::CheckUtf8("the device", filter.device()));
+  RETURN_IF_ERROR(internal::CheckUtf8("the lease id", filter.lease_id()));
+  v1::ListDecisionsRequest request;
+  *request.mutable_filter() = filter;
+  std::vector<v1::Decision> decisions;
+  size_t page_size = kLargestPage;
+  while (decisions.size() < limit) {
+    page_size = std::min(page_size, limit - decisions.size());
+    request.set_page_size(page_size);
+    absl::StatusOr<v1::ListDecisionsResponse> page = connection_->Call(request);
+    // A decision names every device, so a page from a large inventory can outgrow a message.
+    if (absl::IsResourceExhausted(page.status()) && ReasonOf(page.status()).empty() &&
+        page_size > 1) {
+      page_size /= 2;
+      continue;
+    }
+    RETURN_IF_ERROR(page.status());
+    for (v1::Decision& decision : *page->mutable_decisions()) {
+      decisions.push_back(std::move(decision));
+    }
+    if (page->next_page_token().empty()) break;
+    request.set_page_token(page->next_page_token());
+  }
+  return decisions;
+}
+
+}  // namespace devbroker

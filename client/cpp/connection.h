@@ -1,0 +1,88 @@
+// The daemon's calls, with absl::Status for errors. Only this class's two source files include
+// gRPC.
+
+#ifndef DEVBROKER_CLIENT_CPP_CONNECTION_H_
+#define DEVBROKER_CLIENT_CPP_CONNECTION_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "client/cpp/address.h"
+#include "client/cpp/chunk_reader.h"
+#include "devbroker/tensor.h"
+#include "devbroker/v1/admin.pb.h"
+#include "devbroker/v1/buffer.pb.h"
+#include "devbroker/v1/decision.pb.h"
+#include "devbroker/v1/device.pb.h"
+#include "devbroker/v1/job.pb.h"
+#include "devbroker/v1/lease.pb.h"
+#include "devbroker/v1/version.pb.h"
+
+namespace devbroker::internal {
+
+struct Stubs;
+
+// Thread-safe. Lease calls have a socket of their own, which is opened at the first one.
+class Connection {
+ public:
+  // Succeeds once the daemon has answered a call. UNAVAILABLE's message is the bare cause, such as
+  // "Connection refused".
+  static absl::StatusOr<std::shared_ptr<const Connection>> Open(const Address& address,
+                                                                absl::Duration connect_timeout,
+                                                                absl::Duration call_timeout);
+
+  Connection(const Address& address, absl::Duration call_timeout);
+  ~Connection();
+
+  const std::string& address() const { return address_; }
+
+  // Calls that the daemon answers at once. Silence for the call timeout is UNAVAILABLE.
+  absl::StatusOr<v1::GetVersionResponse> Call(const v1::GetVersionRequest& request) const;
+  absl::StatusOr<v1::ListDevicesResponse> Call(const v1::ListDevicesRequest& request) const;
+  absl::StatusOr<v1::SelectDeviceResponse> Call(const v1::SelectDeviceRequest& request) const;
+  absl::StatusOr<v1::GetDecisionResponse> Call(const v1::GetDecisionRequest& request) const;
+  absl::StatusOr<v1::ListDecisionsResponse> Call(const v1::ListDecisionsRequest& request) const;
+  absl::StatusOr<v1::AcquireLeaseResponse> Call(const v1::AcquireLeaseRequest& request) const;
+  absl::StatusOr<v1::ReleaseLeaseResponse> Call(const v1::ReleaseLeaseRequest& request) const;
+  absl::StatusOr<v1::GetLeaseResponse> Call(const v1::GetLeaseRequest& request) const;
+  absl::StatusOr<v1::ListLeasesResponse> Call(const v1::ListLeasesRequest& request) const;
+  absl::StatusOr<v1::RevokeLeaseResponse> Call(const v1::RevokeLeaseRequest& request) const;
+  absl::StatusOr<v1::DeleteBufferResponse> Call(const v1::DeleteBufferRequest& request) const;
+  absl::StatusOr<v1::SubmitJobResponse> Call(const v1::SubmitJobRequest& request) const;
+  absl::StatusOr<v1::GetJobResponse> Call(const v1::GetJobRequest& request) const;
+  absl::StatusOr<v1::CancelJobResponse> Call(const v1::CancelJobRequest& request) const;
+  // The same, with `patience` in place of the call timeout if it is shorter.
+  absl::StatusOr<v1::RenewLeaseResponse> Call(
+      const v1::RenewLeaseRequest& request,
+      absl::Duration patience = absl::InfiniteDuration()) const;
+
+  // Calls that wait for work. Past `timeout`, they fail with DEADLINE_EXCEEDED.
+  absl::StatusOr<v1::NonzeroResponse> Await(const v1::NonzeroRequest& request,
+                                            absl::Duration timeout) const;
+  absl::StatusOr<v1::WaitJobResponse> Await(const v1::WaitJobRequest& request,
+                                            absl::Duration timeout) const;
+  absl::StatusOr<v1::SynchronizeResponse> Await(const v1::SynchronizeRequest& request,
+                                                absl::Duration timeout) const;
+
+  // Streams. Each stops at the first failure on either side, and returns that failure.
+  absl::StatusOr<v1::Buffer> Upload(const v1::UploadBufferRequest::Header& header,
+                                    ChunkReader& data, const TransferOptions& options) const;
+  absl::Status Download(const v1::Buffer& buffer, const Sink& sink,
+                        const TransferOptions& options) const;
+  // `data` is null unless the job's input is `streamed`.
+  absl::StatusOr<v1::Job> StreamNonzero(
+      const v1::NonzeroJob& job, ChunkReader* data,
+      const std::function<absl::Status(const v1::NonzeroResult&)>& on_count, const Sink& sink,
+      const TransferOptions& options) const;
+
+ private:
+  const std::string address_;
+  const std::unique_ptr<Stubs> stubs_;
+};
+
+}  // namespace devbroker::internal
+
+#endif  // DEVBROKER_CLIENT_CPP_CONNECTION_H_

@@ -1,0 +1,61 @@
+// The gRPC side of a Connection.
+
+#ifndef DEVBROKER_CLIENT_CPP_STUBS_H_
+#define DEVBROKER_CLIENT_CPP_STUBS_H_
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "client/cpp/address.h"
+#include "devbroker/v1/admin.grpc.pb.h"
+#include "devbroker/v1/buffer.grpc.pb.h"
+#include "devbroker/v1/decision.grpc.pb.h"
+#include "devbroker/v1/device.grpc.pb.h"
+#include "devbroker/v1/job.grpc.pb.h"
+#include "devbroker/v1/lease.grpc.pb.h"
+#include "devbroker/v1/version.grpc.pb.h"
+
+namespace devbroker::internal {
+
+// One socket to the daemon, opened at the first call and again after it is lost.
+class Channel {
+ public:
+  explicit Channel(const Address& address);
+
+  const std::shared_ptr<grpc::Channel>& get() const { return channel_; }
+
+  // Readies `context` for a call that may take `timeout`.
+  void Prepare(grpc::ClientContext& context, absl::Duration timeout) const;
+
+  // The daemon's errors as they are, and gRPC's own in words that name the daemon.
+  absl::Status Explain(const grpc::Status& status) const;
+
+ private:
+  std::string address_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+struct Stubs {
+  Stubs(const Address& address, absl::Duration timeout)
+      : call_timeout(timeout), main(address), lease_channel(address) {}
+
+  const absl::Duration call_timeout;
+  const Channel main;
+  const Channel lease_channel;
+  v1::AdminService::Stub admin{main.get()};
+  v1::BufferService::Stub buffers{main.get()};
+  v1::DecisionService::Stub decisions{main.get()};
+  v1::DeviceService::Stub devices{main.get()};
+  v1::JobService::Stub jobs{main.get()};
+  v1::VersionService::Stub version{main.get()};
+  v1::LeaseService::Stub leases{lease_channel.get()};
+};
+
+}  // namespace devbroker::internal
+
+#endif  // DEVBROKER_CLIENT_CPP_STUBS_H_
