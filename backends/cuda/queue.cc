@@ -60,11 +60,14 @@ class Queue final : public hal::Queue {
                            hal::Marks marks) override {
     RETURN_IF_ERROR(gpu_.primary->Activate());
     scanned_.reset();
-    const auto mark = kernels::PlanMark(Resolve(input), test, piece, Resolve(marks));
+    const kernels::DeviceMarks target = Resolve(marks);
+    const auto mark = kernels::PlanMark(Resolve(input), test, piece, target, counter_on_device_);
     if (piece.count < marks.elements) return Run(mark);
     // No other piece can follow, so the scan goes with this one and saves a pair of events.
-    RETURN_IF_ERROR(Run(mark, kernels::PlanScan(Resolve(marks), counter_on_device_)));
-    scanned_ = Resolve(marks);
+    RETURN_IF_ERROR(kernels::NeedsScan(target)
+                        ? Run(mark, kernels::PlanScan(target, counter_on_device_))
+                        : Run(mark));
+    scanned_ = target;
     return absl::OkStatus();
   }
 

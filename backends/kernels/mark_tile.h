@@ -141,7 +141,12 @@ __device__ inline void MarkTile(const MarkArguments& arguments) {
   }
   const Sums hits = SumWaves<kTileThreads>(PopCount(words[0]) + PopCount(words[1]) +
                                            PopCount(words[2]) + PopCount(words[3]));
-  if (thread == 0) reinterpret_cast<uint32_t*>(arguments.counts)[blockIdx.x] = hits.total;
+  if (thread != 0) return;
+  reinterpret_cast<uint32_t*>(arguments.counts)[blockIdx.x] = hits.total;
+  if (arguments.total != 0) {
+    *reinterpret_cast<uint64_t*>(arguments.offsets) = hits.total;
+    *reinterpret_cast<uint64_t*>(arguments.total) = hits.total;
+  }
 }
 
 }  // namespace devbroker::kernels

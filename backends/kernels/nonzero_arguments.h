@@ -26,6 +26,8 @@ struct MarkArguments {
   DevicePointer input;
   DevicePointer bits;
   DevicePointer counts;
+  DevicePointer offsets;
+  DevicePointer total;  // Null unless there is only one tile, which then does the scan's job too.
   uint64_t elements;
   uint64_t mask;  // The element's mask, repeated to fill 64 bits.
 };

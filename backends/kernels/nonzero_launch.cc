@@ -48,15 +48,18 @@ uint64_t RepeatedMask(hal::ElementTest test) {
 uint64_t MarksBytes(uint64_t elements) { return LayoutOf(elements).end; }
 
 Launch<MarkArguments> PlanMark(DevicePointer input, hal::ElementTest test, hal::Range piece,
-                               DeviceMarks marks) {
-  const DevicePointer counts = marks.start + LayoutOf(marks.elements).counts;
+                               DeviceMarks marks, DevicePointer total) {
+  const Layout layout = LayoutOf(marks.elements);
+  const uint64_t first_tile = piece.first / kTileElements;
   return {
       .kernel = static_cast<Kernel>(std::countr_zero(test.width)),
       .blocks = LayoutOf(piece.count).tiles,
       .threads = kTileThreads,
       .arguments = {.input = input,
                     .bits = marks.start + piece.first / 8,
-                    .counts = counts + piece.first / kTileElements * sizeof(uint32_t),
+                    .counts = marks.start + layout.counts + first_tile * sizeof(uint32_t),
+                    .offsets = marks.start + layout.offsets + first_tile * sizeof(uint64_t),
+                    .total = NeedsScan(marks) ? 0 : total,
                     .elements = piece.count,
                     .mask = RepeatedMask(test)},
   };

@@ -37,8 +37,11 @@ struct DeviceMarks {
 
 uint64_t MarksBytes(uint64_t elements);
 
+// Marks of a single tile need no scan: marking them also stores the number of hits at `total`.
+inline bool NeedsScan(DeviceMarks marks) { return marks.elements > kTileElements; }
+
 Launch<MarkArguments> PlanMark(DevicePointer input, hal::ElementTest test, hal::Range piece,
-                               DeviceMarks marks);
+                               DeviceMarks marks, DevicePointer total);
 
 // The kernel stores the number of hits at `total`. It can be run again on the same marks.
 Launch<ScanArguments> PlanScan(DeviceMarks marks, DevicePointer total);

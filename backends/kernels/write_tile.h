@@ -14,6 +14,10 @@ namespace devbroker::kernels {
 // A round lists up to this many hits in shared memory: a word of marks for each thread.
 inline constexpr uint32_t kRoundHits = kTileThreads * 32;
 
+// A block's waves wait for one another after this many passes of stores. Memory takes writes faster
+// when they arrive in the order of their addresses.
+inline constexpr uint32_t kBurstPasses = 4;
+
 // Finds the coordinate of a row-major index along one axis.
 template <typename Index>
 class Coordinate {
@@ -107,9 +111,14 @@ __device__ inline void WriteTile(const WriteArguments& arguments) {
     const uint32_t listed = begin + (sparse ? ListHits<4>(arguments, tile, first, positions)
                                             : ListHits<1>(arguments, tile, first, positions));
     const uint32_t stop = listed < end ? listed : end;
-#pragma unroll 1
-    for (; hit < stop; hit += pass_rows, output += pass_values) {
-      StoreOnce(output, coordinate.Of(origin + positions[hit - begin]));
+    for (uint32_t burst = begin; burst < stop; burst += kBurstPasses * pass_rows) {
+      if (burst != begin) __syncthreads();
+#pragma unroll
+      for (uint32_t pass = 0; pass < kBurstPasses && hit < stop; ++pass) {
+        StoreOnce(output, coordinate.Of(origin + positions[hit - begin]));
+        hit += pass_rows;
+        output += pass_values;
+      }
     }
     begin = listed;
     if (sparse || first + kRoundHits == kTileElements) break;
