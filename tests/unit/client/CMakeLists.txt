@@ -1,0 +1,3 @@
+devbroker_test(client_test
+  SOURCES files_test.cc library_parts_test.cc text_test.cc
+  DEPS devbroker::cli)

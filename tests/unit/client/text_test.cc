@@ -1,0 +1,214 @@
+// What the command line reads and prints: arguments, exit codes, tables, JSON and rows.
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "client/cli/command_line.h"
+#include "client/cli/exit_code.h"
+#include "client/cli/json.h"
+#include "client/cli/row_printer.h"
+#include "client/cli/table.h"
+#include "client/cli/words.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace devbroker::cli {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Pair;
+
+// Splits at each space, so a trailing one gives an empty argument.
+absl::StatusOr<Invocation> Parse(const std::string& line) {
+  const std::vector<std::string> words = absl::StrSplit(line, ' ');
+  std::vector<const char*> argv = {"devbroker"};
+  for (const std::string& word : words) argv.push_back(word.c_str());
+  return ParseCommandLine(static_cast<int>(argv.size()), argv.data());
+}
+
+TEST(CommandLineTest, ReadsARequestWithGlobalFlagsAfterIt) {
+  const Invocation invocation =
+      Parse(
+          "lease acquire --device gpu --share 25% --memory 2GiB --count 3 --fallback "
+          "--label a=1 --label b=x=y,z --server unix:/s --json")
+          .value();
+  const Arguments& arguments = invocation.arguments;
+  EXPECT_EQ(invocation.command, &RunLeaseAcquire);
+  EXPECT_EQ(arguments.part.device, "gpu");
+  EXPECT_EQ(arguments.part.share.value_or(Part::Fraction()).denominator, 4);
+  EXPECT_EQ(arguments.part.memory_bytes, uint64_t{2} << 30);
+  EXPECT_TRUE(arguments.part.fallback);
+  EXPECT_EQ(arguments.parts, 3);
+  EXPECT_EQ(arguments.lease_options.ttl, absl::Hours(1));
+  EXPECT_THAT(arguments.lease_options.labels, ElementsAre(Pair("a", "1"), Pair("b", "x=y,z")));
+  EXPECT_EQ(arguments.server, "unix:/s");
+  EXPECT_TRUE(arguments.json);
+}
+
+TEST(CommandLineTest, KeepsValuesThatLookLikeFlagsOrCommands) {
+  EXPECT_EQ(Parse("nonzero - -o -").value().arguments.output, "-");
+  EXPECT_EQ(Parse("nonzero devices").value().arguments.input, "devices");
+  EXPECT_EQ(Parse("nonzero [a,b]").value().arguments.input, "[a,b]");
+  EXPECT_EQ(Parse("lease show list").value().arguments.lease_id, "list");
+  EXPECT_EQ(Parse("sync -1").value().arguments.device, "-1");
+}
+
+TEST(CommandLineTest, NamesWhatIsWrong) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"--json", "name a command: devices, select"},
+      {"lease", "name a command: acquire, show"},
+      {"frobnicate", "frobnicate"},
+      {"devices --\x1b", "--\\x1b"},
+      {"devices --type toaster", "--type: 'toaster' is not one of cpu, gpu, accelerator"},
+      {"select --units -1", "--units: '-1' is not a whole number"},
+      {"select --units 1 --units 2", "--units"},
+      {"select --units 1 --share 1/2", "excludes"},
+      {"select --device " + std::string(4097, 'x'), "4097 bytes"},
+      {"lease acquire --ttl 10ms", "at least a second"},
+      {"lease acquire --label x", "KEY=VALUE"},
+      {"lease release ", "empty"},
+      {"lease revoke", "ID is required"},
+      {"nonzero a --lease ", "--lease: the value is empty"},
+      {"nonzero a --lease b --device c", "excludes"},
+      {"nonzero", "see 'devbroker nonzero --help'"}};
+  for (const auto& [line, cause] : cases) {
+    const absl::Status status = Parse(line).status();
+    EXPECT_EQ(ExitCodeFor(status), ExitCode::kBadInput) << cause;
+    EXPECT_THAT(std::string(status.message()), HasSubstr(cause));
+  }
+}
+
+TEST(CommandLineTest, HelpIsForTheInnermostCommand) {
+  const Invocation invocation = Parse("lease acquire --help").value();
+  EXPECT_EQ(invocation.command, nullptr);
+  EXPECT_THAT(invocation.text, HasSubstr("devbroker lease acquire [OPTIONS]"));
+  EXPECT_THAT(invocation.text, HasSubstr("--ttl DURATION"));
+  EXPECT_THAT(invocation.text, HasSubstr("Examples:"));
+}
+
+TEST(ExitCodeTest, FollowsTheReason) {
+  const std::vector<std::pair<Reason, int>> cases = {
+      {reason::kLeaseExpired, 1}, {reason::kOverBudget, 1},   {kWriteFailed, 1},
+      {reason::kBadSelector, 2},  {reason::kNotSupported, 2}, {kBadFile, 2},
+      {reason::kNoDevice, 3},     {reason::kDevicesBusy, 3},  {reason::kShuttingDown, 4},
+      {reason::kNotAllowed, 5}};
+  for (const auto& [why, code] : cases) {
+    EXPECT_EQ(static_cast<int>(ExitCodeFor(Error(why, "x"))), code) << why.name;
+  }
+  EXPECT_EQ(static_cast<int>(ExitCodeFor(absl::UnavailableError("x"))), 4);
+  EXPECT_EQ(static_cast<int>(ExitCodeFor(absl::OkStatus())), 0);
+}
+
+TEST(TableTest, AlignsColumnsAndKeepsCellsOnOneLine) {
+  Table table;
+  table.Add({"ID", "OWNER", "NOTE"});
+  table.Add({"1", "", "a\nb\x1b"});
+  table.Add({"2345", "ada", "x"});
+  EXPECT_EQ(table.Text(" "),
+            " ID    OWNER  NOTE\n"
+            " 1     -      a\\nb\\x1b\n"
+            " 2345  ada    x\n");
+}
+
+TEST(TableTest, MeasuresCellsInTerminalColumns) {
+  Table table;
+  table.AddField("zoë", "1");
+  table.AddField("日本", "2");
+  table.AddField("left out", "");
+  EXPECT_EQ(table.Text(), "zoë   1\n日本  2\n");
+}
+
+TEST(WordsTest, ShortensEnumsDurationsAndUnits) {
+  EXPECT_EQ(Word(v1::DEVICE_TYPE_GPU), "gpu");
+  EXPECT_EQ(Word(v1::END_REASON_DEVICE_GONE), "device_gone");
+  EXPECT_EQ(Word(static_cast<v1::DeviceType>(9)), "9");
+  EXPECT_EQ(FormatRoughly(absl::Nanoseconds(41'400)), "41us");
+  EXPECT_EQ(FormatRoughly(absl::Microseconds(3'249)), "3.2ms");
+  EXPECT_EQ(FormatRoughly(absl::Hours(1) - absl::Milliseconds(3)), "1h");
+  EXPECT_EQ(FormatRoughly(-absl::Seconds(1)), "0s");
+  EXPECT_EQ(FormatUnits({0, 1, 2, 5, 7, 8}), "0-2,5,7-8");
+  EXPECT_EQ(FormatUnits({}), "");
+}
+
+TEST(JsonTest, PrintsDefaultsAndKeepsLargeNumbersExact) {
+  v1::Decision decision;
+  decision.set_id(UINT64_MAX);
+  decision.mutable_time()->set_seconds(86400);
+  decision.set_owner("a\"\n\x1b");
+  decision.set_outcome(v1::OUTCOME_REFUSED);
+  decision.add_candidates()->set_score(-1);
+  EXPECT_EQ(Json::Of(decision).Text(), R"({
+  "id": 18446744073709551615,
+  "time": "1970-01-02T00:00:00Z",
+  "owner": "a\"\u000a\u001b",
+  "purpose": null,
+  "request": "",
+  "outcome": "refused",
+  "selected": "",
+  "score": 0,
+  "explanation": "",
+  "candidates": [
+    {
+      "device": "",
+      "score": -1,
+      "reason": "",
+      "terms": []
+    }
+  ],
+  "lease_id": ""
+}
+)");
+}
+
+TEST(JsonTest, PrintsMapsDurationsListsAndAbsentFields) {
+  v1::Lease lease;
+  (*lease.mutable_labels())["b"] = "2";
+  (*lease.mutable_labels())["a"] = "1";
+  lease.mutable_ttl()->set_seconds(30);
+  lease.add_partitions()->mutable_units()->Resize(2, 7);
+  const std::string text = Json::Of(lease).Text();
+  EXPECT_THAT(text, HasSubstr("\"labels\": {\n    \"a\": \"1\",\n    \"b\": \"2\"\n  }"));
+  EXPECT_THAT(text, HasSubstr(R"("ttl": "30s")"));
+  EXPECT_THAT(text, HasSubstr(R"("units": [7, 7])"));
+  EXPECT_THAT(text, HasSubstr(R"("end_time": null)"));
+
+  v1::Device device;
+  EXPECT_THAT(Json::Of(device).Text(), HasSubstr(R"("numa_node": null)"));
+  device.set_numa_node(0);
+  EXPECT_THAT(Json::Of(device).Text(), HasSubstr(R"("numa_node": 0)"));
+}
+
+TEST(JsonTest, PrintsAnErrorForPrograms) {
+  EXPECT_EQ(Json::OfError(MakeError(reason::kDevicesBusy, "full", {{"decision_id", "7"}})).Text(),
+            R"({
+  "code": "RESOURCE_EXHAUSTED",
+  "reason": "DEVICES_BUSY",
+  "message": "full",
+  "details": {
+    "decision_id": "7"
+  }
+}
+)");
+}
+
+TEST(RowPrinterTest, PrintsLines) {
+  EXPECT_EQ(RowPrinter(RowPrinter::Style::kLines, 2).Rows({0, 1, 5'000'000'000, 3}, 2),
+            "0 1\n5000000000 3\n");
+  EXPECT_EQ(RowPrinter(RowPrinter::Style::kLines, 0).Rows({}, 1), "\n");
+}
+
+TEST(RowPrinterTest, JoinsRunsIntoOneJsonObject) {
+  const Json summary = Json::Object().Set("ok", Json::Bool(true));
+  RowPrinter printer(RowPrinter::Style::kJson, 2);
+  EXPECT_EQ(printer.Finish(summary), "{\n  \"coordinates\": [],\n  \"ok\": true\n}\n");
+  std::string text = printer.Rows({0, 1}, 1);
+  text += printer.Rows({2, 3}, 1);
+  EXPECT_EQ(text + printer.Finish(summary),
+            "{\n  \"coordinates\": [\n    [0, 1],\n    [2, 3]\n  ],\n  \"ok\": true\n}\n");
+}
+
+}  // namespace
+}  // namespace devbroker::cli
