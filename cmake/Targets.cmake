@@ -37,7 +37,8 @@ endfunction()
 # hal::MakeDriver().
 function(devbroker_driver backend library)
   _devbroker_executable(devbroker-driver-${backend} ${DEVBROKER_DRIVER_DIR}
-    DEPS devbroker_driver_main devbroker::host ${library})
+    SOURCES $<TARGET_OBJECTS:devbroker_driver_main>
+    DEPS devbroker::host ${library})
   install(TARGETS devbroker-driver-${backend} RUNTIME DESTINATION ${DEVBROKER_DRIVER_DIR})
 endfunction()
 

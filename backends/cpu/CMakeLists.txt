@@ -7,8 +7,4 @@ devbroker_library(cpu
   DEPS devbroker::hal absl::function_ref Threads::Threads
   PRIVATE_DEPS PkgConfig::HIGHWAY PkgConfig::HWLOC)
 
-if(TARGET devbroker_driver_main)
-  devbroker_driver(native_cpu devbroker::cpu)
-  # CMake wants a program to have a source of its own.
-  target_sources(devbroker-driver-native_cpu PRIVATE $<TARGET_OBJECTS:devbroker_driver_main>)
-endif()
+devbroker_driver(native_cpu devbroker::cpu)

@@ -15,10 +15,6 @@ devbroker_cuda_architectures(architectures)
 list(JOIN architectures "," architectures)
 message(STATUS "Building the cuda driver with CUDA ${CUDAToolkit_VERSION} for SM ${architectures}")
 
-if(NOT TARGET devbroker_kernels)
-  add_subdirectory(../kernels ${PROJECT_BINARY_DIR}/backends/kernels)
-endif()
-
 # The libcuda found here is usually the toolkit's stub. Linking it by flags keeps its folder out of
 # the RPATH, where it would hide the real library.
 get_target_property(libcuda CUDA::cuda_driver IMPORTED_LOCATION)
@@ -34,6 +30,4 @@ set_source_files_properties(kernels.cc PROPERTIES
   COMPILE_DEFINITIONS DEVBROKER_CUDA_ARCHITECTURES=${architectures})
 devbroker_embed_fatbin(devbroker_cuda kNonzeroFatbin ../kernels/nonzero.cu)
 
-if(TARGET devbroker_driver_main)
-  devbroker_driver(cuda devbroker::cuda)
-endif()
+devbroker_driver(cuda devbroker::cuda)

@@ -101,7 +101,8 @@ absl::StatusOr<wire::Reply> Service::List() {
 }
 
 absl::Status Service::OpenContext(uint64_t id, const wire::OpenContext& request) {
-  if (!device_.ok()) {
+  if (HasReason(device_.status(), reason::kNoKernels)) return device_.status();
+  if (!device_.ok()) {  // Whatever the cause, the next process may do better.
     return Error(reason::kDeviceLost, "can't open the device: ", device_.status().message());
   }
   hal::Device& device = **device_;

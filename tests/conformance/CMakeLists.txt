@@ -1,7 +1,3 @@
-if(NOT DEVBROKER_TESTS)
-  return()
-endif()
-
 # The fixture and the reference.
 devbroker_library(device_test
   SOURCES device_test.cc harness.cc reference.cc
@@ -35,8 +31,3 @@ devbroker_conformance(native_cpu devbroker_cpu)
 devbroker_conformance(cuda devbroker_cuda)
 
 include(cuda_tests.cmake OPTIONAL)
-
-# CMake wants a program to have a source of its own.
-if(TARGET devbroker-driver-cuda)
-  target_sources(devbroker-driver-cuda PRIVATE $<TARGET_OBJECTS:devbroker_driver_main>)
-endif()

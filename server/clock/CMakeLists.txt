@@ -1,0 +1,1 @@
+devbroker_library(clock SOURCES system_clock.cc DEPS devbroker::base)

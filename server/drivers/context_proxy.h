@@ -1,0 +1,79 @@
+#ifndef DEVBROKER_SERVER_DRIVERS_CONTEXT_PROXY_H_
+#define DEVBROKER_SERVER_DRIVERS_CONTEXT_PROXY_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "backends/hal/device_info.h"
+#include "backends/hal/queue.h"
+#include "backends/hal/tensor.h"
+#include "base/callback.h"
+#include "server/drivers/segment.h"
+
+namespace devbroker::server {
+
+class DriverProcess;
+
+// Names a buffer within a context. Never reused.
+enum class BufferHandle : uint64_t {};
+BufferHandle NewBufferHandle();
+
+// Where a call runs, and within what memory.
+struct CallOptions {
+  uint32_t member = 0;
+  uint64_t memory_limit = 0;
+  bool trim = false;  // Gives idle memory back to the device before the call ends.
+};
+
+struct NonzeroCall {
+  hal::TensorSpec spec;
+  hal::Range elements;
+  std::variant<Segment*, BufferHandle> input;
+  uint64_t input_offset = 0;  // In bytes.
+  std::variant<std::monostate, Segment*, BufferHandle> output;
+  uint64_t output_limit = 0;  // A larger result is counted, but not written.
+};
+
+struct NonzeroOutcome {
+  uint64_t count = 0;
+  bool written = false;
+  uint64_t allocated_bytes = 0;  // For an output buffer.
+  absl::Duration device_time;
+};
+
+// A context in a driver process. A segment must live until the call that uses it has ended.
+// Thread-safe.
+class ContextProxy {
+ public:
+  static void Open(std::shared_ptr<DriverProcess> process, const std::vector<hal::UnitSet>& members,
+                   Callback<std::shared_ptr<ContextProxy>> opened);
+
+  explicit ContextProxy(std::shared_ptr<DriverProcess> process);
+
+  // Whether the process has ended, and taken the context's buffers with it.
+  bool lost() const;
+
+  // Allocates `buffer`, and fills it from the start of `from`.
+  void WriteBuffer(const CallOptions& options, BufferHandle buffer, Segment& from, uint64_t bytes,
+                   Done done);
+  void ReadBuffer(const CallOptions& options, BufferHandle buffer, uint64_t offset, Segment& to,
+                  uint64_t bytes, Done done);
+  void FreeBuffer(BufferHandle buffer);
+
+  void Nonzero(const CallOptions& options, const NonzeroCall& call, Callback<NonzeroOutcome> done);
+
+  // Calls `closed` once the context's memory is cleared and freed. No call may be in flight.
+  void Close(std::function<void()> closed);
+
+ private:
+  const std::shared_ptr<DriverProcess> process_;
+  const uint64_t id_;
+};
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_DRIVERS_CONTEXT_PROXY_H_

@@ -1,0 +1,106 @@
+#include "server/drivers/discovery.h"
+
+#include <algorithm>
+#include <chrono>
+#include <future>
+#include <map>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "server/drivers/driver_process.h"
+
+namespace devbroker::server {
+namespace {
+
+// The names of backups and of package managers' leftovers have other characters.
+bool IsBackendName(absl::string_view name) {
+  return !name.empty() &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == absl::string_view::npos;
+}
+
+absl::StatusOr<wire::Reply> AskForDevices(const DriverListing& driver, absl::Duration timeout) {
+  std::promise<absl::StatusOr<wire::Reply>> promise;  // Outlives the process, and its callback.
+  std::future<absl::StatusOr<wire::Reply>> reply = promise.get_future();
+  ASSIGN_OR_RETURN(const std::shared_ptr<DriverProcess> process,
+                   DriverProcess::Start(driver.program, driver.backend));
+  wire::Request request;
+  request.mutable_list();
+  process->Call(request, [&](auto result) { promise.set_value(std::move(result)); });
+  if (reply.wait_for(absl::ToChronoNanoseconds(timeout)) == std::future_status::timeout) {
+    return Error(reason::kDriverError, "the driver did not list its devices within ",
+                 absl::FormatDuration(timeout));
+  }
+  return reply.get();
+}
+
+void RecordFailure(const absl::Status& status, DriverListing& driver) {
+  const std::string library = DetailsOf(status)["missing_library"];
+  driver.state = library.empty() ? DriverState::kFailed : DriverState::kAbsent;
+  driver.reason = library.empty() ? std::string(status.message())
+                                  : absl::StrCat("its library ", library, " is not installed");
+}
+
+void RecordDevices(const wire::Listed& listed, DriverListing& driver) {
+  driver.runtime_version = listed.runtime_version();
+  driver.unreadable.assign(listed.unreadable().begin(), listed.unreadable().end());
+  for (const wire::Device& device : listed.devices()) {
+    absl::StatusOr<hal::DeviceInfo> info = host::FromWire(device);
+    if (!info.ok()) {
+      driver.unreadable.emplace_back(info.status().message());
+    } else if (std::ranges::count(driver.devices, info->hardware_id,
+                                  &hal::DeviceInfo::hardware_id) > 0) {
+      driver.unreadable.push_back(absl::StrCat("two devices have the id ", info->hardware_id));
+    } else {
+      driver.devices.push_back(*std::move(info));
+    }
+  }
+  if (!driver.devices.empty()) {
+    driver.state = DriverState::kAvailable;
+  } else if (!driver.unreadable.empty()) {
+    driver.reason = absl::StrCat("no device is readable: ", absl::StrJoin(driver.unreadable, "; "));
+  } else {
+    driver.state = DriverState::kAbsent;
+    driver.reason = listed.absence().empty() ? "it found no device" : listed.absence();
+  }
+}
+
+DriverListing ListDriver(DriverListing driver, absl::Duration timeout) {
+  const absl::StatusOr<wire::Reply> reply = AskForDevices(driver, timeout);
+  if (reply.ok()) {
+    RecordDevices(reply->listed(), driver);
+  } else {
+    RecordFailure(reply.status(), driver);
+  }
+  return driver;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<DriverListing>> DiscoverDrivers(const std::filesystem::path& folder,
+                                                           absl::Duration timeout) {
+  std::error_code error;
+  std::vector<std::future<DriverListing>> runs;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string file = entry.path().filename().string();
+    absl::string_view backend = file;
+    if (!absl::ConsumePrefix(&backend, "devbroker-driver-") || !IsBackendName(backend)) continue;
+    runs.push_back(std::async(std::launch::async, ListDriver,
+                              DriverListing{std::string(backend), entry.path()}, timeout));
+  }
+  if (error) {
+    return Error(reason::kBadRequest, "can't read the driver folder ", Quote(folder.string()), ": ",
+                 error.message());
+  }
+  std::vector<DriverListing> drivers;
+  drivers.reserve(runs.size());
+  for (std::future<DriverListing>& run : runs) drivers.push_back(run.get());
+  return drivers;
+}
+
+}  // namespace devbroker::server

@@ -1,0 +1,219 @@
+#include "server/drivers/driver_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "spdlog/spdlog.h"
+
+namespace devbroker::server {
+namespace {
+
+constexpr size_t kMaxLineBytes = 1024;
+
+// The library that the dynamic loader names in its complaint, if `line` is one.
+std::string MissingLibrary(absl::string_view line) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(line, ": ");
+  for (size_t i = 1; i < parts.size(); ++i) {
+    if (parts[i] == "cannot open shared object file") return std::string(parts[i - 1]);
+  }
+  return "";
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<DriverProcess>> DriverProcess::Start(
+    const std::filesystem::path& program, std::string name) {
+  absl::StatusOr<Child> child = StartChild(program);
+  if (!child.ok()) return Error(reason::kDriverError, Printable(child.status().message()));
+  return std::make_shared<DriverProcess>(*std::move(child), std::move(name));
+}
+
+DriverProcess::DriverProcess(Child child, std::string name)
+    : name_(std::move(name)),
+      pid_(child.pid),
+      channel_(std::move(child.socket)),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      output_(std::move(child.output)) {
+  channel_.Send(host::HelloPacket()).IgnoreError();  // Pump() notices a closed socket.
+  thread_ = std::thread(&DriverProcess::Watch, this);
+}
+
+void DriverProcess::Call(wire::Request request, Callback<wire::Reply> on_reply) {
+  absl::Status end;
+  {
+    const MutexLock lock(mutex_);
+    if (end_.ok()) {
+      request.set_id(++last_call_);
+      calls_.emplace(request.id(), std::move(on_reply));
+      return Send(request.SerializeAsString(), -1);
+    }
+    end = end_;
+  }
+  on_reply(end);
+}
+
+void DriverProcess::Notify(const wire::Request& request) {
+  const MutexLock lock(mutex_);
+  Send(request.SerializeAsString(), -1);
+}
+
+void DriverProcess::Share(Segment& segment) {
+  const MutexLock lock(mutex_);
+  if (!shared_segments_.insert(segment.id()).second) return;
+  wire::Request request;
+  request.mutable_map_segment()->set_segment(segment.id());
+  request.mutable_map_segment()->set_bytes(segment.memory().size());
+  Send(request.SerializeAsString(), segment.fd());
+  segment.OnDestruction([weak = weak_from_this(), id = segment.id()] {
+    if (const std::shared_ptr<DriverProcess> process = weak.lock()) process->Unshare(id);
+  });
+}
+
+void DriverProcess::Unshare(uint64_t segment) {
+  wire::Request request;
+  request.set_unmap_segment(segment);
+  const MutexLock lock(mutex_);
+  shared_segments_.erase(segment);
+  Send(request.SerializeAsString(), -1);
+}
+
+bool DriverProcess::ended() const {
+  const MutexLock lock(mutex_);
+  return !end_.ok();
+}
+
+void DriverProcess::Kill() {
+  killed_ = true;
+  shutdown(channel_.fd(), SHUT_RDWR);
+}
+
+void DriverProcess::Stop() {
+  Kill();
+  if (thread_.joinable()) thread_.join();
+}
+
+void DriverProcess::Send(std::string bytes, int attachment) {
+  if (!end_.ok()) return;
+  const absl::Status status =
+      backlog_.empty() ? channel_.Send(bytes, attachment) : absl::UnavailableError("");
+  if (absl::IsUnavailable(status)) {
+    backlog_.push_back({std::move(bytes), UniqueFd(fcntl(attachment, F_DUPFD_CLOEXEC, 0))});
+    eventfd_write(wake_.get(), 1);
+  } else if (!status.ok()) {
+    shutdown(channel_.fd(), SHUT_RDWR);  // A driver that has missed a request can't go on.
+  }
+}
+
+void DriverProcess::SendBacklog() {
+  const MutexLock lock(mutex_);
+  for (; !backlog_.empty(); backlog_.pop_front()) {
+    const Unsent& unsent = backlog_.front();
+    const absl::Status status = channel_.Send(unsent.bytes, unsent.attachment.get());
+    if (absl::IsUnavailable(status)) return;
+    if (!status.ok()) shutdown(channel_.fd(), SHUT_RDWR);
+  }
+}
+
+void DriverProcess::Watch() {
+  const absl::Status fault = Pump();
+  const ChildExit exit = EndChild(pid_);
+  LogOutput();
+
+  std::string cause(fault.message());
+  if (fault.ok()) {
+    cause = killed_ ? "the daemon stopped it" : exit.description;
+    if (!last_line_.empty()) absl::StrAppend(&cause, ", after saying: ", last_line_);
+  }
+  absl::Status end = Error(reason::kDeviceLost, "the driver of ", name_, " ended: ", cause);
+  constexpr int kLoaderFailure = 127;
+  if (const std::string library = MissingLibrary(last_line_);
+      exit.code == kLoaderFailure && !library.empty()) {
+    end = WithDetail(std::move(end), "missing_library", library);
+  } else if (!killed_) {
+    spdlog::warn("{}", std::string(end.message()));
+  }
+
+  std::map<uint64_t, Callback<wire::Reply>> calls;
+  {
+    const MutexLock lock(mutex_);
+    end_ = end;
+    calls.swap(calls_);
+    backlog_.clear();
+  }
+  for (const auto& [id, on_reply] : calls) on_reply(end);
+  calls.clear();
+  finished_ = true;
+}
+
+absl::Status DriverProcess::Pump() {
+  while (true) {
+    std::array<pollfd, 3> watched = {
+        {{channel_.fd(), POLLIN}, {output_.get(), POLLIN}, {wake_.get(), POLLIN}}};
+    auto& [socket, output, wake] = watched;
+    {
+      const MutexLock lock(mutex_);
+      if (!backlog_.empty()) socket.events |= POLLOUT;
+    }
+    if (poll(watched.data(), watched.size(), -1) < 0) continue;
+    if (eventfd_t count = 0; wake.revents != 0) eventfd_read(wake_.get(), &count);
+    if (output.revents != 0) LogOutput();
+    if ((socket.revents & POLLOUT) != 0) SendBacklog();
+    if ((socket.revents & ~POLLOUT) != 0) {
+      const absl::StatusOr<host::Packet> packet = channel_.Receive();
+      if (!packet.ok())
+        return absl::IsAborted(packet.status()) ? absl::OkStatus() : packet.status();
+      RETURN_IF_ERROR(Deliver(packet->bytes));
+    }
+  }
+}
+
+absl::Status DriverProcess::Deliver(absl::string_view packet) {
+  if (!std::exchange(greeted_, true)) return host::CheckHello(packet);
+  wire::Reply reply;
+  if (!reply.ParseFromArray(packet.data(), static_cast<int>(packet.size()))) {
+    return absl::DataLossError("it sent a malformed reply");
+  }
+  const absl::Status failure =
+      reply.has_failure() ? host::FromWire(reply.failure()) : absl::OkStatus();
+  if (HasReason(failure, reason::kDeviceLost)) return failure;  // Only a new process can help.
+
+  Callback<wire::Reply> on_reply;
+  {
+    const MutexLock lock(mutex_);
+    const auto call = calls_.find(reply.id());
+    if (call == calls_.end()) return absl::DataLossError("it answered a call that was not made");
+    on_reply = std::move(calls_.extract(call).mapped());
+  }
+  if (failure.ok()) {
+    on_reply(std::move(reply));
+  } else {
+    on_reply(failure);
+  }
+  return absl::OkStatus();
+}
+
+void DriverProcess::LogOutput() {
+  std::array<char, size_t{64} << 10> text;  // A full pipe.
+  const ssize_t size = read(output_.get(), text.data(), text.size());
+  if (size == 0) output_.Reset();
+  for (ssize_t i = 0; i < size; ++i) {
+    if (text[i] != '\n') partial_line_ += text[i];
+    if (text[i] == '\n' ? !partial_line_.empty() : partial_line_.size() == kMaxLineBytes) {
+      last_line_ = Printable(std::exchange(partial_line_, ""));
+      if (MissingLibrary(last_line_).empty()) spdlog::info("driver of {}: {}", name_, last_line_);
+    }
+  }
+}
+
+}  // namespace devbroker::server

@@ -1,0 +1,1 @@
+devbroker_library(inventory SOURCES inventory.cc DEPS devbroker::drivers)
