@@ -1,0 +1,192 @@
+// The half of Lessor that gives units to requests.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/random_id.h"
+#include "server/leases/lessor.h"
+#include "spdlog/spdlog.h"
+
+namespace devbroker::server {
+namespace {
+
+// How long a request waits for the units of ending leases.
+constexpr absl::Duration kPatience = absl::Seconds(10);
+
+// A job needs only the answer, which is the same on every device, so any type will do.
+Part PartOf(const LoanRequest& request) {
+  return {request.selector, Unleased{}, request.memory, /*fallback=*/true};
+}
+
+}  // namespace
+
+void Lessor::Acquire(LeaseRequest request, Callback<Lease> granted) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  Acquisition acquisition{std::move(request), std::move(granted), After(clock_.Now(), kPatience)};
+  if (TryAcquire(acquisition, after)) return;
+  RetryAt(acquisition.patience_ends);
+  acquisitions_.push_back(std::move(acquisition));
+}
+
+void Lessor::Borrow(LoanRequest request, Callback<Loan> lent) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  Borrowing borrowing{std::move(request), std::move(lent)};
+  if (!TryBorrow(borrowing, after)) borrowings_.push_back(std::move(borrowing));
+}
+
+void Lessor::Return(const Loan& loan) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  ledger_.Move(*loan.device, loan.resources, Use::kBorrowed, Use::kFree);
+  RetryWaiting(after);
+}
+
+absl::Status Lessor::CheckLoan(const LoanRequest& request) {
+  const MutexLock lock(mutex_);
+  Selection selection = Select(PartOf(request), inventory_.devices(), Expected());
+  if (selection.device != nullptr) return absl::OkStatus();
+  return decisions_.Refuse(request.owner, Purpose::kJob, selection.decision, selection.refusal);
+}
+
+Decision Lessor::Preview(const std::string& owner, const Part& part) {
+  const MutexLock lock(mutex_);
+  Decision decision = Select(part, inventory_.devices(), Expected()).decision;
+  decisions_.Record(owner, Purpose::kSelect, decision);
+  return decision;
+}
+
+absl::StatusOr<const Device*> Lessor::Resolve(const std::string& owner, const Selector& selector) {
+  const MutexLock lock(mutex_);
+  Selection selection = Select({selector, NoUnits{}}, inventory_.devices(), Expected());
+  if (selection.device == nullptr) {
+    return decisions_.Refuse(owner, Purpose::kJob, selection.decision, selection.refusal);
+  }
+  decisions_.Record(owner, Purpose::kJob, selection.decision);
+  return selection.device;
+}
+
+std::vector<Resources> Lessor::NotLeased() {
+  const MutexLock lock(mutex_);
+  return ledger_.FindAll({Use::kFree, Use::kBorrowed});
+}
+
+std::vector<Resources> Lessor::Expected() const {
+  return ledger_.FindAll({Use::kFree, Use::kBorrowed, Use::kEnding});
+}
+
+bool Lessor::TryAcquire(Acquisition& acquisition, Deferred& after) {
+  const LeaseRequest& request = acquisition.request;
+  if (LeaseEntry* earlier = table_.FindRequest(request.owner, request.request_id)) {
+    ExpireIfDue(*earlier, after);
+    if (earlier->phase == LeaseEntry::Phase::kGranting) {
+      earlier->waiters.push_back(std::move(acquisition.granted));
+    } else if (const std::optional<LeaseEnd>& end = earlier->record.end) {
+      after.Call(std::move(acquisition.granted), EndedError(earlier->record.id, *end));
+    } else {
+      after.Call(std::move(acquisition.granted), Snapshot(*earlier));
+    }
+    return true;
+  }
+
+  const bool patient = clock_.Now() < acquisition.patience_ends;
+  Plan plan = MakePlan(request.parts, inventory_.devices(), ledger_.FindAll({Use::kFree}),
+                       patient ? Expected() : ledger_.FindAll({Use::kFree, Use::kBorrowed}));
+  if (plan.awaited != nullptr) {
+    acquisition.awaited.insert(plan.awaited);
+    return false;
+  }
+  if (plan.refusal.ok()) {
+    Grant(acquisition, std::move(plan.placements));
+  } else {
+    after.Call(
+        std::move(acquisition.granted),
+        decisions_.Refuse(request.owner, Purpose::kLease, plan.refusing_decision, plan.refusal));
+  }
+  return true;
+}
+
+bool Lessor::TryBorrow(const Borrowing& borrowing, Deferred& after) {
+  const LoanRequest& request = borrowing.request;
+  const Part part = PartOf(request);
+  Selection selection = Select(part, inventory_.devices(), Expected());
+  if (selection.device == nullptr) {
+    after.Call(borrowing.lent, decisions_.Refuse(request.owner, Purpose::kJob, selection.decision,
+                                                 selection.refusal));
+    return true;
+  }
+  const Device& device = *selection.device;
+  Resources free = ledger_.Find(device, {Use::kFree});
+  const bool lent_out = !ledger_.Find(device, {Use::kBorrowed}).units.empty();
+  const bool wanted = std::ranges::any_of(
+      acquisitions_, [&](const Acquisition& waiting) { return waiting.awaited.contains(&device); });
+  if (lent_out || wanted || WhyNotNow(part, device, free)) return false;
+
+  ledger_.Move(device, free, Use::kFree, Use::kBorrowed);
+  if (&device != request.previous)
+    decisions_.Record(request.owner, Purpose::kJob, selection.decision);
+  after.Call(borrowing.lent, Loan{&device, std::move(free), selection.decision.id});
+  return true;
+}
+
+void Lessor::RetryWaiting(Deferred& after) {
+  for (auto it = acquisitions_.begin(); it != acquisitions_.end();) {
+    it = TryAcquire(*it, after) ? acquisitions_.erase(it) : std::next(it);
+  }
+  for (auto it = borrowings_.begin(); it != borrowings_.end();) {
+    it = TryBorrow(*it, after) ? borrowings_.erase(it) : std::next(it);
+  }
+}
+
+void Lessor::RetryAt(Instant due) {
+  clock_.RunAt(due, [this] {
+    Deferred after;
+    const MutexLock lock(mutex_);
+    RetryWaiting(after);
+  });
+}
+
+void Lessor::Grant(Acquisition& acquisition, std::vector<Placement> placements) {
+  LeaseRequest& request = acquisition.request;
+  LeaseEntry& entry = table_.Add({
+      .id = RandomId("lease"),
+      .fencing_token = ++last_fencing_token_,
+      .owner = std::move(request.owner),
+      .request_id = std::move(request.request_id),
+      .ttl = request.ttl,
+      .create_time = clock_.WallNow(),
+      .labels = std::move(request.labels),
+  });
+  std::vector<Decision> decisions;
+  for (auto& [device, resources, decision] : placements) {
+    decision.lease_id = entry.record.id;
+    decisions_.Stamp(entry.record.owner, Purpose::kLease, decision);
+    entry.devices.push_back(device);
+    entry.record.partitions.push_back(
+        {device->id, std::move(resources), device->isolation, decision.id});
+    decisions.push_back(std::move(decision));
+  }
+  Move(entry, Use::kFree, Use::kLeased);
+  entry.waiters.push_back(std::move(acquisition.granted));
+  store_.Grant(entry.record, std::move(decisions),
+               [this, &entry](const absl::Status& status) { OnGrantStored(entry, status); });
+}
+
+void Lessor::OnGrantStored(LeaseEntry& entry, const absl::Status& status) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  if (status.ok()) {
+    Activate(entry);
+    spdlog::info("{} is granted to {}, with fencing token {}", entry.record.id, entry.record.owner,
+                 entry.record.fencing_token);
+    return Answer(entry, Snapshot(entry), after);
+  }
+  Answer(entry, status, after);
+  Move(entry, Use::kLeased, Use::kFree);
+  table_.Remove(entry);
+  RetryWaiting(after);
+}
+
+}  // namespace devbroker::server

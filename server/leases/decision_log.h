@@ -1,0 +1,38 @@
+#ifndef DEVBROKER_SERVER_LEASES_DECISION_LOG_H_
+#define DEVBROKER_SERVER_LEASES_DECISION_LOG_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "server/clock/clock.h"
+#include "server/selection/decision.h"
+#include "server/store/store.h"
+
+namespace devbroker::server {
+
+// Numbers decisions, logs them and stores them. Not thread-safe.
+class DecisionLog {
+ public:
+  DecisionLog(Store& store, const Clock& clock, uint64_t last_id)
+      : store_(store), clock_(clock), last_id_(last_id) {}
+
+  // Completes a decision and logs it, for a caller that stores it with its lease.
+  void Stamp(const std::string& owner, Purpose purpose, Decision& decision);
+
+  // Stamp(), then stores the decision without waiting.
+  void Record(const std::string& owner, Purpose purpose, Decision& decision);
+
+  // Record(), then returns `refusal` with the detail `decision_id`.
+  absl::Status Refuse(const std::string& owner, Purpose purpose, Decision& decision,
+                      absl::Status refusal);
+
+ private:
+  Store& store_;
+  const Clock& clock_;
+  uint64_t last_id_;
+};
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_LEASES_DECISION_LOG_H_

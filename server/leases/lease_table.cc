@@ -1,0 +1,44 @@
+#include "server/leases/lease_table.h"
+
+namespace devbroker::server {
+
+LeaseEntry& LeaseTable::Add(LeaseRecord record) {
+  LeaseEntry& entry = by_id_[record.id];
+  if (!record.request_id.empty())
+    by_request_.try_emplace({record.owner, record.request_id}, &entry);
+  live_[record.fencing_token] = &entry;
+  entry.record = std::move(record);
+  return entry;
+}
+
+void LeaseTable::Remove(const LeaseEntry& entry) {
+  const LeaseRecord& record = entry.record;
+  if (FindRequest(record.owner, record.request_id) == &entry) {
+    by_request_.erase({record.owner, record.request_id});
+  }
+  live_.erase(record.fencing_token);
+  by_id_.erase(by_id_.find(record.id));
+}
+
+std::optional<uint64_t> LeaseTable::Retire(LeaseEntry& entry) {
+  entry.phase = LeaseEntry::Phase::kEnded;
+  live_.erase(entry.record.fencing_token);
+  ended_.push_back(&entry);
+  if (ended_.size() <= ended_to_keep_) return std::nullopt;
+  const uint64_t token = ended_.front()->record.fencing_token;
+  Remove(*ended_.front());
+  ended_.pop_front();
+  return token;
+}
+
+LeaseEntry* LeaseTable::Find(const std::string& id) {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : &found->second;
+}
+
+LeaseEntry* LeaseTable::FindRequest(const std::string& owner, const std::string& request_id) {
+  const auto found = by_request_.find({owner, request_id});
+  return found == by_request_.end() ? nullptr : found->second;
+}
+
+}  // namespace devbroker::server

@@ -1,0 +1,71 @@
+#ifndef DEVBROKER_SERVER_LEASES_LEASE_TABLE_H_
+#define DEVBROKER_SERVER_LEASES_LEASE_TABLE_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "base/callback.h"
+#include "server/clock/clock.h"
+#include "server/leases/lease.h"
+
+namespace devbroker::server {
+
+// The lessor's state for one lease.
+struct LeaseEntry {
+  enum class Phase : uint8_t {
+    kGranting,  // It has its units, but is not on disk, and so nobody has been told of it.
+    kActive,
+    kEnding,
+    kEnded,
+  };
+
+  LeaseRecord record;
+  Phase phase = Phase::kGranting;
+  // For each partition; null if the device is not in the inventory.
+  std::vector<const Device*> devices;
+  Instant deadline;
+  Clock::Timer timer;
+  // It ends when both of these are true.
+  bool end_stored = false;
+  bool work_stopped = false;
+  // Those who wait for the grant, or for the end.
+  std::vector<Callback<Lease>> waiters;
+};
+
+// Finds leases by id, by request id and in order of age. Entries do not move. Not thread-safe.
+class LeaseTable {
+ public:
+  explicit LeaseTable(size_t ended_to_keep) : ended_to_keep_(ended_to_keep) {}
+
+  LeaseEntry& Add(LeaseRecord record);
+  void Remove(const LeaseEntry& entry);
+
+  // Moves an entry among the ended ones. If that makes too many, removes the oldest of them and
+  // returns its fencing token.
+  std::optional<uint64_t> Retire(LeaseEntry& entry);
+
+  // Null if there is none.
+  LeaseEntry* Find(const std::string& id);
+  LeaseEntry* FindRequest(const std::string& owner, const std::string& request_id);
+
+  // The entries that are not retired, by fencing token.
+  const std::map<uint64_t, LeaseEntry*>& live() const { return live_; }
+
+ private:
+  const size_t ended_to_keep_;
+  absl::node_hash_map<std::string, LeaseEntry> by_id_;
+  absl::flat_hash_map<std::pair<std::string, std::string>, LeaseEntry*> by_request_;
+  std::map<uint64_t, LeaseEntry*> live_;
+  std::deque<LeaseEntry*> ended_;
+};
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_LEASES_LEASE_TABLE_H_

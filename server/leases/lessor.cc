@@ -1,0 +1,231 @@
+#include "server/leases/lessor.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "spdlog/spdlog.h"
+
+namespace devbroker::server {
+namespace {
+
+using Phase = LeaseEntry::Phase;
+
+constexpr absl::Duration kSlowEnding = absl::Seconds(1);
+constexpr absl::Duration kStoreRetry = absl::Seconds(1);
+
+absl::Status NotFound(const std::string& id) {
+  return Error(reason::kLeaseNotFound, "there is no lease ", Quote(id),
+               "; it was never granted here, or it ended long ago");
+}
+
+}  // namespace
+
+Lessor::Lessor(const Inventory& inventory, Store& store, Clock& clock, uint64_t last_decision_id,
+               size_t ended_to_keep, StopWork stop_work)
+    : inventory_(inventory),
+      store_(store),
+      clock_(clock),
+      stop_work_(std::move(stop_work)),
+      ledger_(inventory.devices()),
+      table_(ended_to_keep),
+      decisions_(store, clock, last_decision_id) {}
+
+void Lessor::Restore(Recovered recovered) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  last_fencing_token_ = recovered.last_fencing_token;
+  for (LeaseRecord& record : recovered.leases) {
+    LeaseEntry& entry = table_.Add(std::move(record));
+    if (entry.record.end) {
+      Retire(entry);
+      continue;
+    }
+    bool gone = false;
+    for (const PartitionRecord& partition : entry.record.partitions) {
+      const Device* device = inventory_.Find(partition.device);
+      const bool fits = device != nullptr && ledger_.Has(*device, partition.resources, Use::kFree);
+      if (fits) ledger_.Move(*device, partition.resources, Use::kFree, Use::kLeased);
+      entry.devices.push_back(fits ? device : nullptr);
+      gone |= device != nullptr ? !fits : !inventory_.MayBeHidden(partition.device);
+    }
+    Activate(entry);
+    spdlog::info("{} of {} is restored", entry.record.id, entry.record.owner);
+    if (gone) BeginEnding(entry, EndReason::kDeviceGone, after);
+  }
+}
+
+absl::StatusOr<Lease> Lessor::Renew(const Caller& caller, const std::string& id) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(LeaseEntry* const entry, FindActive(caller, id, after));
+  entry->deadline = After(clock_.Now(), entry->record.ttl);  // Its timer finds this when it fires.
+  return Snapshot(*entry);
+}
+
+absl::StatusOr<Lease> Lessor::GetActive(const Caller& caller, const std::string& id) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindActive(caller, id, after));
+  return Snapshot(*entry);
+}
+
+void Lessor::End(const Caller& caller, const std::string& id, EndReason reason,
+                 Callback<Lease> ended) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  const absl::StatusOr<LeaseEntry*> entry = FindActive(caller, id, after);
+  if (!entry.ok()) return after.Call(std::move(ended), entry.status());
+  (*entry)->waiters.push_back(std::move(ended));
+  // Only its owner releases a lease.
+  BeginEnding(**entry, (*entry)->record.owner == caller.name ? reason : EndReason::kRevoked, after);
+}
+
+absl::Status Lessor::CheckActive(const std::string& id) {
+  const MutexLock lock(mutex_);
+  const LeaseEntry* entry = table_.Find(id);
+  if (entry == nullptr) return NotFound(id);
+  return entry->record.end ? EndedError(id, *entry->record.end) : absl::OkStatus();
+}
+
+absl::StatusOr<Lease> Lessor::Get(const std::string& id) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindEntry(id, after));
+  return Snapshot(*entry);
+}
+
+std::vector<Lease> Lessor::List(uint64_t after_token, size_t limit) {
+  const MutexLock lock(mutex_);
+  std::vector<Lease> leases;
+  const auto& live = table_.live();
+  for (auto it = live.upper_bound(after_token); it != live.end() && leases.size() < limit; ++it) {
+    if (it->second->phase == Phase::kActive) leases.push_back(Snapshot(*it->second));
+  }
+  return leases;
+}
+
+absl::StatusOr<LeaseEntry*> Lessor::FindEntry(const std::string& id, Deferred& after) {
+  LeaseEntry* entry = table_.Find(id);
+  if (entry == nullptr || entry->phase == Phase::kGranting) return NotFound(id);
+  ExpireIfDue(*entry, after);  // The deadline counts, however late its timer is.
+  return entry;
+}
+
+absl::StatusOr<LeaseEntry*> Lessor::FindActive(const Caller& caller, const std::string& id,
+                                               Deferred& after) {
+  ASSIGN_OR_RETURN(LeaseEntry* const entry, FindEntry(id, after));
+  if (entry->record.owner != caller.name && !caller.admin) {
+    return Error(reason::kNotAllowed, id, " belongs to ", Quote(entry->record.owner),
+                 ", and you are ", Quote(caller.name));
+  }
+  if (entry->record.end) return EndedError(id, *entry->record.end);
+  return entry;
+}
+
+Lease Lessor::Snapshot(const LeaseEntry& entry) const {
+  if (entry.phase == Phase::kActive) {
+    return {entry.record, LeaseState::kActive,
+            clock_.WallNow() + absl::FromChrono(entry.deadline - clock_.Now())};
+  }
+  return {entry.record, entry.phase == Phase::kEnding ? LeaseState::kEnding : LeaseState::kEnded};
+}
+
+void Lessor::Move(const LeaseEntry& entry, Use from, Use to) {
+  for (size_t i = 0; i < entry.devices.size(); ++i) {
+    if (entry.devices[i] == nullptr) continue;
+    ledger_.Move(*entry.devices[i], entry.record.partitions[i].resources, from, to);
+  }
+}
+
+void Lessor::Answer(LeaseEntry& entry, const absl::StatusOr<Lease>& answer, Deferred& after) {
+  for (Callback<Lease>& waiter : std::exchange(entry.waiters, {})) {
+    after.Call(std::move(waiter), answer);
+  }
+}
+
+void Lessor::Activate(LeaseEntry& entry) {
+  entry.phase = Phase::kActive;
+  entry.deadline = After(clock_.Now(), entry.record.ttl);
+  WatchDeadline(entry);
+}
+
+void Lessor::WatchDeadline(LeaseEntry& entry) {
+  entry.timer = clock_.RunAt(entry.deadline, [this, id = entry.record.id] { OnDeadline(id); });
+}
+
+void Lessor::OnDeadline(const std::string& id) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  const absl::StatusOr<LeaseEntry*> entry = FindEntry(id, after);
+  if (entry.ok() && (*entry)->phase == Phase::kActive) WatchDeadline(**entry);
+}
+
+void Lessor::ExpireIfDue(LeaseEntry& entry, Deferred& after) {
+  if (entry.phase == Phase::kActive && entry.deadline <= clock_.Now()) {
+    BeginEnding(entry, EndReason::kExpired, after);
+  }
+}
+
+void Lessor::BeginEnding(LeaseEntry& entry, EndReason reason, Deferred& after) {
+  const LeaseEnd end{reason, clock_.WallNow()};
+  clock_.Cancel(entry.timer);
+  entry.phase = Phase::kEnding;
+  entry.record.end = end;
+  Move(entry, Use::kLeased, Use::kEnding);
+  spdlog::info("{} of {} {}", entry.record.id, entry.record.owner, PastTense(reason));
+  StoreEnd(entry, end);
+  after.Call(stop_work_, entry.record.id, EndedError(entry.record.id, end),
+             [this, &entry] { OnWorkStopped(entry); });
+}
+
+void Lessor::StoreEnd(LeaseEntry& entry, LeaseEnd end) {
+  store_.End(entry.record.fencing_token, end,
+             [this, &entry, end](const absl::Status& status) { OnEndStored(entry, end, status); });
+}
+
+void Lessor::OnEndStored(LeaseEntry& entry, LeaseEnd end, const absl::Status& status) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  if (!status.ok()) {
+    // The units stay taken: a restart would bring this lease back.
+    Answer(entry, status, after);
+    clock_.RunAt(After(clock_.Now(), kStoreRetry), [this, &entry, end] { StoreEnd(entry, end); });
+    return;
+  }
+  entry.end_stored = true;
+  if (!entry.work_stopped) {
+    entry.timer = clock_.RunAt(After(clock_.Now(), kSlowEnding),
+                               [this, id = entry.record.id] { OnSlowEnding(id); });
+  }
+  FinishEndingIfReady(entry, after);
+}
+
+void Lessor::OnWorkStopped(LeaseEntry& entry) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  entry.work_stopped = true;
+  FinishEndingIfReady(entry, after);
+}
+
+void Lessor::OnSlowEnding(const std::string& id) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  if (LeaseEntry* entry = table_.Find(id)) Answer(*entry, Snapshot(*entry), after);
+}
+
+void Lessor::FinishEndingIfReady(LeaseEntry& entry, Deferred& after) {
+  if (!entry.end_stored || !entry.work_stopped) return;
+  clock_.Cancel(entry.timer);
+  Move(entry, Use::kEnding, Use::kFree);
+  Answer(entry, Lease{entry.record, LeaseState::kEnded}, after);
+  Retire(entry);
+  RetryWaiting(after);
+}
+
+void Lessor::Retire(LeaseEntry& entry) {
+  if (const std::optional<uint64_t> forgotten = table_.Retire(entry)) store_.Forget(*forgotten);
+}
+
+}  // namespace devbroker::server
