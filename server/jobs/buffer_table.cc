@@ -1,0 +1,69 @@
+#include "server/jobs/buffer_table.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace devbroker::server {
+namespace {
+
+constexpr size_t kMaxBuffers = 4096;
+
+absl::Status NotFound(const std::string& id) {
+  return Error(reason::kBufferNotFound, "the lease has no buffer ", Quote(id),
+               "; it was deleted, or lost when the daemon restarted");
+}
+
+}  // namespace
+
+absl::Status BufferTable::CheckRoom() const {
+  const MutexLock lock(mutex_);
+  return CheckRoomLocked();
+}
+
+absl::Status BufferTable::Add(std::shared_ptr<Buffer> buffer) {
+  const MutexLock lock(mutex_);
+  RETURN_IF_ERROR(CheckRoomLocked());
+  const std::string& id = buffer->info.id;
+  buffers_.emplace(id, std::move(buffer));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Buffer>> BufferTable::Find(const std::string& id) const {
+  const MutexLock lock(mutex_);
+  const auto found = buffers_.find(id);
+  if (found == buffers_.end()) return NotFound(id);
+  return found->second;
+}
+
+absl::Status BufferTable::Remove(const std::string& id) {
+  const MutexLock lock(mutex_);
+  return buffers_.erase(id) > 0 ? absl::OkStatus() : NotFound(id);
+}
+
+std::vector<BufferInfo> BufferTable::List(const std::string& after_id, size_t limit) const {
+  const MutexLock lock(mutex_);
+  std::vector<BufferInfo> infos;
+  for (auto it = buffers_.upper_bound(after_id); it != buffers_.end() && infos.size() < limit;
+       ++it) {
+    infos.push_back(it->second->info);
+  }
+  return infos;
+}
+
+void BufferTable::Close(absl::Status cause) {
+  const MutexLock lock(mutex_);
+  closed_ = std::move(cause);
+  buffers_.clear();
+}
+
+absl::Status BufferTable::CheckRoomLocked() const {
+  RETURN_IF_ERROR(closed_);
+  if (buffers_.size() < kMaxBuffers) return absl::OkStatus();
+  return Error(reason::kLimitExceeded, "a lease can have at most ", kMaxBuffers,
+               " buffers; delete one");
+}
+
+}  // namespace devbroker::server

@@ -1,0 +1,188 @@
+#include "server/jobs/dispatcher.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "server/jobs/download_task.h"
+#include "server/jobs/nonzero_task.h"
+
+namespace devbroker::server {
+namespace {
+
+JobReport ReportFor(std::string owner, const QueueName& queue, const Partition& partition) {
+  return {.owner = std::move(owner),
+          .lease_id = queue.lease_id,
+          .partition = queue.partition,
+          .device = partition.device().id};
+}
+
+absl::Status EarlierFailure(const JobReport& job) {
+  return WithDetail(
+      MakeError({ReasonOf(job.error), job.error.code()},
+                absl::StrCat("the earlier ", job.id, " failed: ", job.error.message()),
+                DetailsOf(job.error)),
+      "job_id", job.id);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(const Inventory& inventory, Lessor& lessor, const Clock& clock,
+                       HostMemory& host_memory)
+    : inventory_(inventory),
+      lessor_(lessor),
+      clock_(clock),
+      host_memory_(host_memory),
+      workspaces_(inventory, lessor, strand_, host_memory) {}
+
+std::shared_ptr<Task> Dispatcher::Run(AdmittedJob admitted, Listener listener) {
+  const NewTask made = MakeTask(std::move(admitted), std::move(listener));
+  strand_.Run([this, made] { Launch(made); });
+  return made.task;
+}
+
+absl::StatusOr<std::shared_ptr<Task>> Dispatcher::Download(const Caller& caller,
+                                                           const std::string& lease_id,
+                                                           const std::string& buffer_id,
+                                                           Listener listener) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, workspaces_.Open(caller, lease_id));
+  ASSIGN_OR_RETURN(std::shared_ptr<Buffer> buffer, workspace->buffers.Find(buffer_id));
+  const QueueName queue{lease_id, buffer->info.partition};
+  NewTask made{.partition = workspace->partitions[queue.partition]};
+  made.task = std::make_shared<DownloadTask>(surroundings(), made.partition,
+                                             ReportFor(caller.name, queue, *made.partition),
+                                             std::move(listener), std::move(buffer));
+  strand_.Run([this, made] { Launch(made); });
+  return made.task;
+}
+
+void Dispatcher::Submit(AdmittedJob admitted, std::string request_id,
+                        Callback<JobReport> submitted) {
+  strand_.Run([this, made = MakeTask(std::move(admitted), nullptr),
+               request_id = std::move(request_id), submitted = std::move(submitted)] {
+    const JobReport& job = made.task->report();
+    // A lease that is active here has its jobs forgotten later on this strand, this one included.
+    if (const absl::Status active = lessor_.CheckActive(job.lease_id); !active.ok()) {
+      return submitted(active);
+    }
+    if (const std::shared_ptr<Task> earlier = book_.FindRequest(job.lease_id, request_id)) {
+      return submitted(earlier->report());
+    }
+    Launch(made);
+    if (job.ended()) return submitted(job.error);  // The queue is full.
+    book_.Keep(made.task, request_id);
+    submitted(job);
+  });
+}
+
+void Dispatcher::Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
+                         Inquiry inquiry, Delivery<JobReport> deliver) {
+  if (const absl::StatusOr<Lease> lease = lessor_.GetActive(caller, lease_id); !lease.ok()) {
+    deliver(lease.status());
+    return;
+  }
+  strand_.Run([this, lease_id, job_id = std::move(job_id), inquiry, deliver = std::move(deliver)] {
+    const absl::StatusOr<std::shared_ptr<Task>> found = book_.Find(lease_id, job_id);
+    if (!found.ok()) {
+      deliver(found.status());
+      return;
+    }
+    Task& task = **found;
+    const auto report = [this, &task, deliver] {
+      if (deliver(task.report())) book_.MarkReported(task.report());
+    };
+    if (inquiry == Inquiry::kCancel) task.Abort(CancelledError());
+    inquiry == Inquiry::kWait ? task.OnEnd(report) : report();
+  });
+}
+
+void Dispatcher::Synchronize(const Caller& caller, const SynchronizeTarget& target,
+                             Delivery<Synchronized> deliver) {
+  std::string device;
+  const absl::StatusOr<Scope> scope = ScopeOf(caller, target, device);
+  if (!scope.ok()) {
+    deliver(scope.status());
+    return;
+  }
+  auto finish = [this, scope = *scope, device, start = clock_.Now(), deliver = std::move(deliver)] {
+    if (const std::optional<JobReport> failure = book_.FirstUnreportedFailure(scope)) {
+      if (deliver(EarlierFailure(*failure))) book_.MarkReported(*failure);
+    } else {
+      deliver(Synchronized{device, clock_.WallNow(), absl::FromChrono(clock_.Now() - start)});
+    }
+  };
+  strand_.Run([this, scope = *scope, finish = std::move(finish)] {
+    WhenAllEnd(book_.Outstanding(scope), finish);
+  });
+}
+
+void Dispatcher::StopWork(const std::string& lease_id, const absl::Status& cause,
+                          std::function<void()> stopped) {
+  const std::shared_ptr<Workspace> workspace = workspaces_.Remove(lease_id);
+  if (workspace == nullptr) return stopped();
+  strand_.Run([this, lease_id, cause, workspace, stopped = std::move(stopped)] {
+    workspace->buffers.Close(cause);
+    const auto open = std::make_shared<size_t>(workspace->partitions.size());
+    const auto on_closed = strand_.Wrap([this, lease_id, workspace, open, stopped] {
+      if (--*open > 0) return;
+      book_.ForgetLease(lease_id);
+      stopped();
+    });
+    for (const std::shared_ptr<Partition>& partition : workspace->partitions) {
+      partition != nullptr ? partition->Close(cause, on_closed) : on_closed();
+    }
+  });
+}
+
+Dispatcher::NewTask Dispatcher::MakeTask(AdmittedJob admitted, Listener listener) {
+  NewTask made;
+  std::shared_ptr<Site> site;
+  JobReport report{.owner = admitted.owner};
+  if (const auto* queue = std::get_if<QueueName>(&admitted.target)) {
+    site = made.partition = admitted.job.workspace->partitions[queue->partition];
+    report = ReportFor(admitted.owner, *queue, *made.partition);
+  } else {
+    const uint64_t memory = admitted.job.dry_run ? 0 : admitted.job.spec.bytes();
+    site = std::make_shared<Borrower>(
+        lessor_, strand_, borrowed_contexts_,
+        LoanRequest{admitted.owner, std::get<Selector>(admitted.target), memory});
+  }
+  made.task = std::make_shared<NonzeroTask>(surroundings(), std::move(site), std::move(report),
+                                            std::move(listener), std::move(admitted.job));
+  return made;
+}
+
+void Dispatcher::Launch(const NewTask& made) {
+  book_.Track(made.task);
+  made.partition != nullptr ? made.partition->Enqueue(made.task) : made.task->Start();
+}
+
+absl::StatusOr<Scope> Dispatcher::ScopeOf(const Caller& caller, const SynchronizeTarget& target,
+                                          std::string& device) {
+  Scope scope{.owner = caller.name};
+  if (const auto* selector = std::get_if<Selector>(&target)) {
+    ASSIGN_OR_RETURN(const Device* selected, lessor_.Resolve(caller.name, *selector));
+    scope.device = device = selected->id;
+  } else if (const auto* numbered = std::get_if<DeviceIndex>(&target)) {
+    if (numbered->index >= inventory_.devices().size()) {
+      return Error(reason::kBadRequest, "there is no device with the index ", numbered->index,
+                   "; the daemon has ", Plural(inventory_.devices().size(), "device"),
+                   ", counted from 0");
+    }
+    scope.device = device = inventory_.devices()[numbered->index].id;
+  } else if (const auto* whole = std::get_if<WholeLease>(&target)) {
+    ASSIGN_OR_RETURN(const Lease lease, lessor_.GetActive(caller, whole->id));
+    scope.lease_id = whole->id;
+    device = lease.record.partitions.front().device;
+  } else {
+    const auto& queue = std::get<QueueName>(target);
+    ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, workspaces_.Open(caller, queue));
+    scope.lease_id = queue.lease_id;
+    scope.partition = queue.partition;
+    device = workspace->partitions[queue.partition]->device().id;
+  }
+  return scope;
+}
+
+}  // namespace devbroker::server

@@ -1,0 +1,75 @@
+#ifndef DEVBROKER_SERVER_JOBS_DISPATCHER_H_
+#define DEVBROKER_SERVER_JOBS_DISPATCHER_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/callback.h"
+#include "base/strand.h"
+#include "server/jobs/borrower.h"
+#include "server/jobs/job_book.h"
+#include "server/jobs/requests.h"
+#include "server/jobs/workspaces.h"
+
+namespace devbroker::server {
+
+// Like Callback, but returns whether the caller was still there to be told.
+template <typename T>
+using Delivery = std::function<bool(absl::StatusOr<T>)>;
+
+// Runs jobs on leases and on borrowed units. All the state of queues and tasks belongs to one
+// strand, on which callbacks and listeners run too. No call waits. Thread-safe.
+class Dispatcher {
+ public:
+  Dispatcher(const Inventory& inventory, Lessor& lessor, const Clock& clock,
+             HostMemory& host_memory);
+
+  Workspaces& workspaces() { return workspaces_; }
+
+  // These queue a task for a caller that waits for it.
+  std::shared_ptr<Task> Run(AdmittedJob admitted, Listener listener);
+  absl::StatusOr<std::shared_ptr<Task>> Download(const Caller& caller, const std::string& lease_id,
+                                                 const std::string& buffer_id, Listener listener);
+
+  // Queues a job that names a lease, and that the caller will ask about later.
+  void Submit(AdmittedJob admitted, std::string request_id, Callback<JobReport> submitted);
+
+  enum class Inquiry : uint8_t { kGet, kWait, kCancel };
+  // Reports on a submitted job: now, when it has ended, or after cancelling it.
+  void Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
+               Inquiry inquiry, Delivery<JobReport> deliver);
+
+  // Waits for the caller's earlier tasks, then fails if a submitted one has failed unreported.
+  void Synchronize(const Caller& caller, const SynchronizeTarget& target,
+                   Delivery<Synchronized> deliver);
+
+  // Lessor::StopWork.
+  void StopWork(const std::string& lease_id, const absl::Status& cause,
+                std::function<void()> stopped);
+
+ private:
+  struct NewTask {
+    std::shared_ptr<Task> task;
+    std::shared_ptr<Partition> partition;  // Null for a task that borrows.
+  };
+
+  NewTask MakeTask(AdmittedJob admitted, Listener listener);
+  void Launch(const NewTask& made);
+  absl::StatusOr<Scope> ScopeOf(const Caller& caller, const SynchronizeTarget& target,
+                                std::string& device);
+  Surroundings surroundings() { return {strand_, clock_, host_memory_}; }
+
+  const Inventory& inventory_;
+  Lessor& lessor_;
+  const Clock& clock_;
+  HostMemory& host_memory_;
+  Strand strand_;
+  Workspaces workspaces_;
+  JobBook book_;
+  BorrowedContexts borrowed_contexts_;
+};
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_JOBS_DISPATCHER_H_

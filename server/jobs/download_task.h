@@ -1,0 +1,29 @@
+#ifndef DEVBROKER_SERVER_JOBS_DOWNLOAD_TASK_H_
+#define DEVBROKER_SERVER_JOBS_DOWNLOAD_TASK_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "server/jobs/buffer.h"
+#include "server/jobs/task.h"
+
+namespace devbroker::server {
+
+// Reads a buffer back, a window at each step.
+class DownloadTask final : public Task {
+ public:
+  DownloadTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
+               Listener listener, std::shared_ptr<Buffer> buffer);
+
+ private:
+  void Step(const Claim& claim) override;
+  void Release() override;
+
+  std::shared_ptr<Buffer> buffer_;
+  Window window_;
+  uint64_t offset_ = 0;
+};
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_JOBS_DOWNLOAD_TASK_H_

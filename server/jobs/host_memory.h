@@ -1,0 +1,57 @@
+#ifndef DEVBROKER_SERVER_JOBS_HOST_MEMORY_H_
+#define DEVBROKER_SERVER_JOBS_HOST_MEMORY_H_
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/mutex.h"
+#include "server/clock/clock.h"
+#include "server/drivers/segment.h"
+
+namespace devbroker::server {
+
+// The shared memory that tensors pass through, within a quota for each owner. Fresh pages fill many
+// times slower than warm ones, so a segment is kept for a few seconds after use, but only for the
+// same owner, whose data it still holds. Thread-safe.
+class HostMemory {
+ public:
+  HostMemory(Clock& clock, uint64_t quota) : clock_(clock), quota_(quota) {}
+
+  // A segment of at least `bytes`, which returns to the pool with its last reference. This object
+  // must outlive it. LIMIT_EXCEEDED past the owner's quota.
+  absl::StatusOr<std::shared_ptr<Segment>> Take(const std::string& owner, uint64_t bytes);
+
+  // What Take() could give the owner now.
+  uint64_t Room(const std::string& owner);
+
+ private:
+  struct Idle {
+    std::unique_ptr<Segment> segment;
+    Instant since;
+  };
+  struct Account {
+    uint64_t used_bytes = 0;
+    uint64_t idle_bytes = 0;
+    std::list<Idle> idle;  // Oldest first.
+  };
+
+  void GiveBack(const std::string& owner, uint64_t bytes, std::unique_ptr<Segment> segment);
+  void ScheduleSweep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Sweep();
+  // Unmapping is slow, so segments are moved to `leaving` and destroyed outside the lock.
+  static void EvictOldest(Account& account, std::list<Idle>& leaving);
+
+  Clock& clock_;
+  const uint64_t quota_;
+  Mutex mutex_;
+  std::map<std::string, Account> accounts_ ABSL_GUARDED_BY(mutex_);
+  bool sweep_scheduled_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_JOBS_HOST_MEMORY_H_

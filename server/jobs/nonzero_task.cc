@@ -1,0 +1,142 @@
+#include "server/jobs/nonzero_task.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/numeric/int128.h"
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/random_id.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace devbroker::server {
+
+NonzeroTask::NonzeroTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
+                         Listener listener, NonzeroJob job)
+    : Task(surroundings, std::move(site), std::move(report), std::move(listener)),
+      job_(std::move(job)) {}
+
+void NonzeroTask::Step(const Claim& claim) {
+  if (job_.dry_run) {
+    mutable_report().nonzero = {job_.spec.elements(), job_.spec.shape().size(), /*dry_run=*/true};
+    return EndStep(/*last=*/true);
+  }
+  if (job_.spec.elements() == 0) return OnCounted({.written = true}, nullptr);
+
+  const bool inline_only = job_.output == NonzeroOutput::kOneWindow;
+  if (window_.segment == nullptr && (inline_only || job_.output == NonzeroOutput::kWindows)) {
+    const uint64_t worst_case = job_.spec.elements() * job_.spec.coordinate_bytes();
+    absl::StatusOr<Window> window =
+        TakeWindow(std::min(worst_case, inline_only ? kMaxInlineResultBytes : kWindowBytes));
+    if (!window.ok()) return Fail(window.status());
+    window_ = *std::move(window);
+  }
+  WithContext(claim, job_.buffer.get(),
+              [this, options = claim.options](const auto& context) { Launch(options, context); });
+}
+
+void NonzeroTask::Release() {
+  job_ = {};
+  window_ = {};
+}
+
+void NonzeroTask::Launch(const CallOptions& options, const std::shared_ptr<ContextProxy>& context) {
+  const uint64_t left = job_.spec.elements() - next_element_;
+  NonzeroCall call{.spec = job_.spec,
+                   .elements = {next_element_, stretch_ == 0 ? left : std::min(stretch_, left)},
+                   .input = job_.host.get(),
+                   .input_offset = job_.buffer_offset};
+  if (job_.buffer != nullptr) call.input = job_.buffer->handle;
+  if (window_.segment != nullptr) {
+    call.output = window_.segment.get();
+    call.output_limit = window_.bytes.size();
+  } else if (job_.output == NonzeroOutput::kBuffer) {
+    call.output = result_handle_;
+    call.output_limit = budget().free();
+  }
+  context->Nonzero(
+      options, call,
+      Continuation([this, context, elements = call.elements.count](NonzeroOutcome outcome) {
+        mutable_report().device_time += outcome.device_time;
+        stretch_ == 0 ? OnCounted(outcome, context) : OnStretch(outcome, elements);
+      }));
+}
+
+void NonzeroTask::OnCounted(const NonzeroOutcome& outcome,
+                            const std::shared_ptr<ContextProxy>& context) {
+  const NonzeroSummary summary{outcome.count, job_.spec.shape().size()};
+  mutable_report().nonzero = summary;
+  if (job_.output == NonzeroOutput::kCount) return EndStep(/*last=*/true);
+  if (job_.output == NonzeroOutput::kBuffer) {
+    const absl::Status kept = KeepResult(outcome, context);
+    return kept.ok() ? EndStep(/*last=*/true) : Fail(WithDetail(kept, "count", outcome.count));
+  }
+  if (outcome.written || summary.bytes() == 0) return EndStep(/*last=*/true, Rows(outcome.count));
+  if (job_.output == NonzeroOutput::kOneWindow) {
+    return Fail(MakeError(
+        reason::kResultTooLarge,
+        absl::StrCat("the result has ", Plural(summary.count, "row"), ", ",
+                     FormatBytes(summary.bytes()),
+                     ", which is too much for one reply; use StreamNonzero"),
+        {{"count", absl::StrCat(summary.count)}, {"needed_bytes", absl::StrCat(summary.bytes())}}));
+  }
+  // A stretch of evenly spread hits fills three quarters of a window. One with no more elements
+  // than the window has rows always fits.
+  const absl::uint128 even = absl::uint128(job_.spec.elements()) * window_rows() * 3 / 4 /
+                             std::max(outcome.count, window_rows());
+  stretch_ = std::max(window_rows(), static_cast<uint64_t>(even));
+  rows_left_ = outcome.count;
+  EndStep(/*last=*/false);
+}
+
+void NonzeroTask::OnStretch(const NonzeroOutcome& outcome, uint64_t elements) {
+  if (!outcome.written && elements > window_rows()) {
+    stretch_ = std::max(window_rows(), elements / 2);  // The hits are clustered.
+    return EndStep(/*last=*/false);
+  }
+  next_element_ += elements;
+  const bool input_ended = next_element_ == job_.spec.elements();
+  if (!outcome.written || outcome.count > rows_left_ ||
+      (input_ended && outcome.count < rows_left_)) {
+    return Fail(Error(reason::kDriverError, "the driver's windows disagree with its count"));
+  }
+  if (outcome.count < window_rows() / 4) stretch_ = elements * 2;
+  rows_left_ -= outcome.count;
+  EndStep(/*last=*/rows_left_ == 0, Rows(outcome.count));
+}
+
+absl::Status NonzeroTask::KeepResult(const NonzeroOutcome& outcome,
+                                     const std::shared_ptr<ContextProxy>& context) {
+  ASSIGN_OR_RETURN(
+      hal::TensorSpec spec,
+      hal::TensorSpec::Create(hal::DataType::kInt64, {outcome.count, job_.spec.shape().size()}));
+  const uint64_t bytes = spec.bytes();
+  // An upload may have taken the room while the job ran.
+  std::optional<Budget::Charge> charge =
+      outcome.written ? budget().Take(std::max(bytes, outcome.allocated_bytes)) : std::nullopt;
+  if (!charge) {
+    if (outcome.written) context->FreeBuffer(result_handle_);
+    const bool only_marks_in_the_way = bytes <= budget().free();
+    return budget().Refusal(
+        absl::StrCat("the result, of ", Plural(outcome.count, "row"), ","), bytes,
+        absl::StrCat(
+            only_marks_in_the_way ? "the job also needs a bit for each input element; " : "",
+            "stream the result, delete a buffer or lease more memory"));
+  }
+  const auto buffer = std::make_shared<Buffer>(
+      BufferInfo{RandomId("buffer"), report().lease_id, report().partition, std::move(spec)},
+      *std::move(charge));
+  buffer->handle = result_handle_;
+  if (bytes > 0) buffer->context = context;
+  if (aborted()) return absl::OkStatus();  // EndStep() reports it, and the buffer is freed.
+  RETURN_IF_ERROR(job_.workspace->buffers.Add(buffer));
+  mutable_report().buffer = buffer->info;
+  return absl::OkStatus();
+}
+
+Window NonzeroTask::Rows(uint64_t count) const {
+  return {window_.segment, window_.bytes.first(count * job_.spec.coordinate_bytes())};
+}
+
+}  // namespace devbroker::server

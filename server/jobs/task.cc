@@ -1,0 +1,138 @@
+#include "server/jobs/task.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/random_id.h"
+#include "base/status_macros.h"
+
+namespace devbroker::server {
+
+Task::Task(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
+           Listener listener)
+    : surroundings_(surroundings),
+      arrival_(surroundings.clock.Now()),
+      site_(std::move(site)),
+      report_(std::move(report)),
+      listener_(std::move(listener)) {
+  report_.id = RandomId("job");
+}
+
+void Task::Resume() {
+  surroundings_.strand.Run([self = shared_from_this()] {
+    if (self->phase_ == Phase::kPaused) self->ClaimSite();
+  });
+}
+
+void Task::Cancel() {
+  surroundings_.strand.Run([self = shared_from_this()] { self->Abort(CancelledError()); });
+}
+
+void Task::Start() {
+  if (phase_ == Phase::kQueued) ClaimSite();
+}
+
+void Task::Abort(absl::Status cause) {
+  abort_.Update(std::move(cause));
+  if (phase_ == Phase::kQueued || phase_ == Phase::kPaused) End(abort_);
+}
+
+void Task::OnEnd(std::function<void()> observer) {
+  if (phase_ == Phase::kEnded) return observer();
+  observers_.push_back(std::move(observer));
+}
+
+void Task::ClaimSite() {
+  phase_ = Phase::kClaiming;
+  site_->Enter([self = shared_from_this()](const auto& claim) { self->OnClaim(claim); });
+}
+
+void Task::OnClaim(const absl::StatusOr<Claim>& claim) {
+  if (!claim.ok()) return End(aborted() ? abort_ : claim.status());
+  phase_ = Phase::kStepping;
+  if (aborted()) return Fail(abort_);
+  if (report_.state == JobState::kQueued) {
+    report_.state = JobState::kRunning;
+    report_.queue_time = absl::FromChrono(surroundings_.clock.Now() - arrival_);
+    report_.device = claim->context->device().id;
+    report_.decision_id = claim->decision_id;
+  }
+  Step(*claim);
+}
+
+void Task::EndStep(bool last, Window window) {
+  if (aborted()) return Fail(abort_);
+  site_->Leave();
+  if (last) return End(absl::OkStatus(), std::move(window));
+  if (window.bytes.empty()) return ClaimSite();
+  phase_ = Phase::kPaused;
+  listener_(report_, std::move(window));
+}
+
+void Task::Fail(absl::Status error) {
+  site_->Leave();
+  End(aborted() ? abort_ : std::move(error));
+}
+
+void Task::End(absl::Status status, Window window) {
+  const std::shared_ptr<Task> self = shared_from_this();  // An observer may drop the last other.
+  if (report_.state == JobState::kQueued) {
+    report_.queue_time = absl::FromChrono(surroundings_.clock.Now() - arrival_);
+  }
+  phase_ = Phase::kEnded;
+  report_.state = status.ok() ? JobState::kSucceeded : JobState::kFailed;
+  if (HasReason(status, reason::kJobCancelled)) report_.state = JobState::kCancelled;
+  report_.error = std::move(status);
+  report_.finish_time = surroundings_.clock.WallNow();
+  Release();  // Before anyone is told, so that their next call finds the memory free.
+  if (const Listener listener = std::exchange(listener_, nullptr))
+    listener(report_, std::move(window));
+  for (const std::function<void()>& observer : std::exchange(observers_, {})) observer();
+}
+
+void Task::WithContext(const Claim& claim, Buffer* buffer,
+                       std::function<void(const std::shared_ptr<ContextProxy>&)> then) {
+  if (buffer != nullptr && buffer->context != nullptr && buffer->context->lost()) {
+    return Fail(Error(reason::kBufferLost, buffer->info.id, " was lost when the driver of ",
+                      report_.device, " ended; delete it, and upload or compute it again"));
+  }
+  claim.context->Open(
+      surroundings_.strand, [this, self = shared_from_this(), options = claim.options, buffer,
+                             then = std::move(then)](const auto& opened) {
+        if (!opened.ok()) return Fail(opened.status());
+        const std::shared_ptr<ContextProxy>& context = *opened;
+        if (buffer == nullptr || buffer->host == nullptr) return then(context);
+        context->WriteBuffer(options, buffer->handle, *buffer->host, buffer->info.spec.bytes(),
+                             Continuation([buffer, context, then] {
+                               buffer->context = context;
+                               buffer->host = nullptr;
+                               then(context);
+                             }));
+      });
+}
+
+absl::StatusOr<Window> Task::TakeWindow(uint64_t wanted) {
+  constexpr uint64_t kSmallest = uint64_t{64} << 10;
+  HostMemory& memory = surroundings_.host_memory;
+  // A multiple of kSmallest ends between elements.
+  const uint64_t room = memory.Room(report_.owner) / kSmallest * kSmallest;
+  const uint64_t bytes = std::min(wanted, std::max(room, kSmallest));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, memory.Take(report_.owner, bytes));
+  return Window{segment, segment->memory().first(bytes)};
+}
+
+absl::Status CancelledError() { return Error(reason::kJobCancelled, "the job was cancelled"); }
+
+void WhenAllEnd(const std::vector<std::shared_ptr<Task>>& tasks, std::function<void()> then) {
+  if (tasks.empty()) return then();
+  const auto left = std::make_shared<size_t>(tasks.size());
+  const auto shared_then = std::make_shared<std::function<void()>>(std::move(then));
+  for (const std::shared_ptr<Task>& task : tasks) {
+    task->OnEnd([left, shared_then] {
+      if (--*left == 0) (*shared_then)();
+    });
+  }
+}
+
+}  // namespace devbroker::server

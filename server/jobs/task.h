@@ -1,0 +1,110 @@
+#ifndef DEVBROKER_SERVER_JOBS_TASK_H_
+#define DEVBROKER_SERVER_JOBS_TASK_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/strand.h"
+#include "server/clock/clock.h"
+#include "server/jobs/host_memory.h"
+#include "server/jobs/job_report.h"
+#include "server/jobs/site.h"
+
+namespace devbroker::server {
+
+// Output leaves a device this much at a time.
+inline constexpr uint64_t kWindowBytes = uint64_t{16} << 20;
+
+// What every task needs.
+struct Surroundings {
+  Strand& strand;
+  const Clock& clock;
+  HostMemory& host_memory;
+};
+
+// A job or a download: work that runs in steps, each under a claim on its site and each giving at
+// most one window of output. For the jobs' strand alone, except where noted.
+class Task : public std::enable_shared_from_this<Task> {
+ public:
+  // `report` says who the task is for and where it runs. `listener` may be empty.
+  Task(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report, Listener listener);
+  virtual ~Task() = default;
+
+  // For any thread: go on after a window; end with JOB_CANCELLED.
+  void Resume();
+  void Cancel();
+
+  const JobReport& report() const { return report_; }
+
+  void Start();
+  // Ends the task with `cause`: at once, or if a step is under way, when that has finished.
+  void Abort(absl::Status cause);
+  // Calls `observer` when the task has ended; at once if it already has.
+  void OnEnd(std::function<void()> observer);
+
+ protected:
+  // Does some work, and calls EndStep() or Fail(), now or later.
+  virtual void Step(const Claim& claim) = 0;
+  // Lets go of all that the task holds; its report may be kept long after.
+  virtual void Release() = 0;
+
+  void EndStep(bool last, Window window = {});
+  void Fail(absl::Status error);
+
+  // A callback for any thread. On the strand, it passes a value to `then`, and fails the task on an
+  // error.
+  template <typename Then>
+  auto Continuation(Then then) {
+    return surroundings_.strand.Wrap([self = shared_from_this(), then](auto result) {
+      if (!result.ok()) return self->Fail(StatusOf(result));
+      if constexpr (std::is_same_v<decltype(result), absl::Status>) {
+        then();
+      } else {
+        then(*std::move(result));
+      }
+    });
+  }
+
+  // Opens the claim's context, places `buffer` in it unless that is null, and calls `then`.
+  void WithContext(const Claim& claim, Buffer* buffer,
+                   std::function<void(const std::shared_ptr<ContextProxy>&)> then);
+
+  // Shared memory for a window of at most `wanted` bytes: fewer if the owner's quota is tight.
+  absl::StatusOr<Window> TakeWindow(uint64_t wanted);
+
+  bool aborted() const { return !abort_.ok(); }
+  JobReport& mutable_report() { return report_; }
+
+ private:
+  enum class Phase : uint8_t { kQueued, kClaiming, kStepping, kPaused, kEnded };
+
+  static absl::Status StatusOf(const absl::Status& status) { return status; }
+  template <typename T>
+  static absl::Status StatusOf(const absl::StatusOr<T>& result) {
+    return result.status();
+  }
+
+  void ClaimSite();
+  void OnClaim(const absl::StatusOr<Claim>& claim);
+  void End(absl::Status status, Window window = {});
+
+  const Surroundings surroundings_;
+  const Instant arrival_;
+  std::shared_ptr<Site> site_;
+  JobReport report_;
+  Listener listener_;
+  std::vector<std::function<void()>> observers_;
+  Phase phase_ = Phase::kQueued;
+  absl::Status abort_;
+};
+
+absl::Status CancelledError();
+
+// Calls `then` when all of `tasks` have ended.
+void WhenAllEnd(const std::vector<std::shared_ptr<Task>>& tasks, std::function<void()> then);
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_JOBS_TASK_H_
