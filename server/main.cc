@@ -1,0 +1,140 @@
+// devbrokerd: flags, signals and exit codes.
+
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "server/daemon/config_file.h"
+#include "server/daemon/daemon.h"
+#include "server/daemon/logging.h"
+#include "server/daemon/settings.h"
+#include "spdlog/spdlog.h"
+
+namespace devbroker::server {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitBadSetting = 2;
+
+struct Flags {
+  std::string config;
+  bool insecure = false;
+  // The flags that stand for a setting, by its key.
+  std::map<std::string, const CLI::Option*> settings;
+};
+
+void DeclareFlags(CLI::App& app, Flags& flags) {
+  const auto add = [&](const char* flag, const char* key, const char* value, const char* help) {
+    CLI::Option* option = app.add_option(flag)->description(help)->type_name(value);
+    flags.settings[key] = option;
+    return option;
+  };
+  app.add_option("--config", flags.config, "A YAML file of settings, which flags override")
+      ->type_name("FILE");
+  add("--listen", "listen", "ADDRESS", "unix:PATH or HOST:PORT; may be repeated")->take_all();
+  app.add_flag("--insecure", flags.insecure,
+               "Serve TCP without TLS, with every caller as the user `anonymous`");
+  add("--state-dir", "state_dir", "DIR", "Where leases and decisions are kept");
+  add("--driver-dir", "driver_dir", "DIR", "Where the drivers are");
+  add("--log-format", "log.format", "FORMAT", "text (the default) or json");
+  add("--log-level", "log.level", "LEVEL", "debug, info (the default), warn or error");
+  app.set_version_flag("--version",
+                       absl::StrCat("devbrokerd ", Version(), " (", GitRevision(), ")"));
+  app.footer(
+      "With no flags, root's daemon listens in /run/devbroker/ and keeps its state in\n"
+      "/var/lib/devbroker/; another user's does so in the XDG folders. It logs to standard error,\n"
+      "and stops on SIGTERM or SIGINT.");
+}
+
+absl::StatusOr<Settings> SettingsFrom(const Flags& flags) {
+  Settings settings;
+  if (!flags.config.empty()) RETURN_IF_ERROR(ReadConfigFile(flags.config, settings));
+  settings.insecure |= flags.insecure;
+  if (!flags.settings.at("listen")->empty()) settings.listen.clear();
+  for (const auto& [key, option] : flags.settings) {
+    for (const std::string& value : option->results()) {
+      if (const absl::Status status = ApplySetting(key, value, settings); !status.ok()) {
+        return Error(reason::kBadRequest, option->get_name(), ": ", status.message());
+      }
+    }
+  }
+  RETURN_IF_ERROR(CompleteSettings(settings));
+  return settings;
+}
+
+// Each connection and each segment of shared memory takes a descriptor.
+void RaiseDescriptorLimit() {
+  if (rlimit limit = {}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+int Serve(const Settings& settings) {
+  // Blocked before any thread starts, so that only sigwait() sees them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // Drivers are waited for, even if the parent ignored this.
+  RaiseDescriptorLimit();
+
+  const Logging logging(settings.log_format, settings.log_level);
+  spdlog::info("devbrokerd {} ({}) is starting", Version(), GitRevision());
+  absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(settings);
+  if (!daemon.ok()) {
+    spdlog::error("{}", std::string(daemon.status().message()));
+    return HasReason(daemon.status(), reason::kBadRequest) ? kExitBadSetting : kExitFailure;
+  }
+  spdlog::info("ready");
+  int received = 0;
+  sigwait(&stop_signals, &received);
+  spdlog::info("stopping on {}", received == SIGTERM ? "SIGTERM" : "SIGINT");
+  daemon->reset();
+  spdlog::info("stopped");
+  return 0;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Shares this machine's CPUs and GPUs through leases, and runs jobs on them.",
+               "devbrokerd");
+  Flags flags;
+  DeclareFlags(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << "devbrokerd: " << Printable(error.what()) << "; see --help\n";
+    return kExitBadSetting;
+  }
+  const absl::StatusOr<Settings> settings = SettingsFrom(flags);
+  if (!settings.ok()) {
+    std::cerr << "devbrokerd: " << settings.status().message() << '\n';
+    return kExitBadSetting;
+  }
+  return Serve(*settings);
+}
+
+}  // namespace
+}  // namespace devbroker::server
+
+int main(int argc, char** argv) {
+  try {
+    return devbroker::server::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "devbrokerd: " << error.what() << '\n';
+    return devbroker::server::kExitFailure;
+  }
+}

@@ -1,0 +1,203 @@
+#include <optional>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "devbroker/v1/job.grpc.pb.h"
+#include "server/rpc/from_api.h"
+#include "server/rpc/services.h"
+#include "server/rpc/task_stream.h"
+#include "server/rpc/to_api.h"
+#include "server/rpc/unary_call.h"
+
+namespace devbroker::server {
+namespace {
+
+using StreamReactor = grpc::ServerBidiReactor<v1::StreamNonzeroRequest, v1::StreamNonzeroResponse>;
+
+// Checks a job, and takes in its input if that came with it.
+absl::StatusOr<AdmittedJob> Admit(Dispatcher& dispatcher, const Caller& caller,
+                                  const v1::NonzeroJob& job, NonzeroOutput coordinates) {
+  if (job.has_streamed() && !job.dry_run() && coordinates != NonzeroOutput::kWindows) {
+    return Error(reason::kBadRequest, "only StreamNonzero takes a streamed input");
+  }
+  ASSIGN_OR_RETURN(const NonzeroRequest request, FromApi(job, coordinates));
+  ASSIGN_OR_RETURN(AdmittedJob admitted, dispatcher.workspaces().Admit(caller, request));
+  if (job.has_tensor() && !job.dry_run()) {
+    TensorWriter writer(admitted.job.spec, LayoutOf(job.tensor().spec()),
+                        MemoryOf(admitted.job.host));
+    RETURN_IF_ERROR(writer.Append(job.tensor().data()));
+  }
+  return admitted;
+}
+
+class NonzeroStream final : public TaskStream<StreamReactor, v1::StreamNonzeroResponse> {
+ public:
+  NonzeroStream(Dispatcher& dispatcher, absl::StatusOr<Caller> caller)
+      : dispatcher_(dispatcher), caller_(std::move(caller)) {}
+
+ private:
+  void Begin() override { caller_.ok() ? StartRead(&request_) : Close(caller_.status()); }
+
+  void OnReadDone(bool ok) override {
+    Post([this, ok] {
+      if (closed()) return;
+      if (const absl::Status status = ok ? Take() : EndInput(); !status.ok()) {
+        admitted_ = {};  // Before the caller hears, so that its retry finds the room.
+        Close(status);
+      }
+    });
+  }
+
+  absl::Status Take() {
+    if (writer_ && request_.has_chunk()) {
+      RETURN_IF_ERROR(writer_->Append(request_.chunk()));
+    } else if (!writer_ && request_.has_job()) {
+      const v1::NonzeroJob& job = request_.job();
+      ASSIGN_OR_RETURN(admitted_, Admit(dispatcher_, *caller_, job, NonzeroOutput::kWindows));
+      if (!job.has_streamed() || job.dry_run()) return RunJob();
+      writer_.emplace(admitted_.job.spec, LayoutOf(job.streamed()), MemoryOf(admitted_.job.host));
+    } else {
+      return OutOfOrder();
+    }
+    StartRead(&request_);
+    return absl::OkStatus();
+  }
+
+  absl::Status EndInput() {
+    RETURN_IF_ERROR(writer_ ? writer_->Finish() : OutOfOrder());
+    return RunJob();
+  }
+
+  absl::Status RunJob() {
+    request_.Clear();
+    Follow(dispatcher_.Run(std::move(admitted_), listener()));
+    return absl::OkStatus();
+  }
+
+  static absl::Status OutOfOrder() {
+    return Error(reason::kBadRequest, "StreamNonzero takes one job, then the chunks of its input");
+  }
+
+  void FillOpening(const JobReport& job, v1::StreamNonzeroResponse& response) override {
+    if (job.nonzero) *response.mutable_counted() = ToApi(*job.nonzero);
+  }
+
+  bool FillClosing(const JobReport& job, v1::StreamNonzeroResponse& response) override {
+    *response.mutable_job() = ToApi(job);
+    return true;
+  }
+
+  Dispatcher& dispatcher_;
+  const absl::StatusOr<Caller> caller_;
+  v1::StreamNonzeroRequest request_;
+  AdmittedJob admitted_;
+  std::optional<TensorWriter> writer_;
+};
+
+// Answers `call` with a job, and returns whether the caller was still there.
+template <typename Response>
+auto AnswerWithJob(const std::shared_ptr<UnaryCall>& call, Response* response) {
+  return [call, response](const absl::StatusOr<JobReport>& job) {
+    return call->Answer(job.status(), [&] { *response->mutable_job() = ToApi(*job); });
+  };
+}
+
+class JobService final : public BrokerService<v1::JobService> {
+ public:
+  using BrokerService::BrokerService;
+
+  UnaryReactor* Nonzero(CallContext* context, const v1::NonzeroRequest* request,
+                        v1::NonzeroResponse* response) override {
+    return AnswerLater(
+        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+          ASSIGN_OR_RETURN(AdmittedJob admitted,
+                           Admit(dispatcher(), caller, request->job(), NonzeroOutput::kOneWindow));
+          const std::shared_ptr<Task> task = dispatcher().Run(
+              std::move(admitted), [call, response](const JobReport& job, Window window) {
+                call->Answer(job.error, [&] {
+                  *response->mutable_job() = ToApi(job);
+                  response->mutable_coordinates()->assign(
+                      reinterpret_cast<const char*>(window.bytes.data()), window.bytes.size());
+                  window =
+                      {};  // Before the caller hears, so that its next job finds the segment warm.
+                });
+              });
+          call->IfCancelled([task] { task->Cancel(); });
+          return absl::OkStatus();
+        });
+  }
+
+  StreamReactor* StreamNonzero(CallContext* context) override {
+    return NonzeroStream::Start<NonzeroStream>(dispatcher(), peers().Identify(context->peer()));
+  }
+
+  UnaryReactor* SubmitJob(CallContext* context, const v1::SubmitJobRequest* request,
+                          v1::SubmitJobResponse* response) override {
+    return AnswerLater(
+        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+          if (request->has_add_scalar()) return NotSupported("the add_scalar job");
+          RETURN_IF_ERROR(CheckRequestId(request->request_id()));
+          const v1::NonzeroJob& job = request->nonzero();
+          if (!job.has_queue() || (job.output() != v1::NONZERO_OUTPUT_BUFFER &&
+                                   job.output() != v1::NONZERO_OUTPUT_COUNT)) {
+            return Error(
+                reason::kBadRequest,
+                "a submitted job must name a lease, and its output must be a buffer or the count");
+          }
+          ASSIGN_OR_RETURN(AdmittedJob admitted,
+                           Admit(dispatcher(), caller, job, NonzeroOutput::kOneWindow));
+          dispatcher().Submit(std::move(admitted), request->request_id(),
+                              AnswerWithJob(call, response));
+          return absl::OkStatus();
+        });
+  }
+
+  UnaryReactor* WaitJob(CallContext* context, const v1::WaitJobRequest* request,
+                        v1::WaitJobResponse* response) override {
+    return Inquire(context, *request, response, Dispatcher::Inquiry::kWait);
+  }
+
+  UnaryReactor* GetJob(CallContext* context, const v1::GetJobRequest* request,
+                       v1::GetJobResponse* response) override {
+    return Inquire(context, *request, response, Dispatcher::Inquiry::kGet);
+  }
+
+  UnaryReactor* CancelJob(CallContext* context, const v1::CancelJobRequest* request,
+                          v1::CancelJobResponse* response) override {
+    return Inquire(context, *request, response, Dispatcher::Inquiry::kCancel);
+  }
+
+  UnaryReactor* Synchronize(CallContext* context, const v1::SynchronizeRequest* request,
+                            v1::SynchronizeResponse* response) override {
+    return AnswerLater(
+        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+          ASSIGN_OR_RETURN(const SynchronizeTarget target, FromApi(*request));
+          dispatcher().Synchronize(
+              caller, target, [call, response](const absl::StatusOr<Synchronized>& done) {
+                return call->Answer(done.status(), [&] { *response = ToApi(*done); });
+              });
+          return absl::OkStatus();
+        });
+  }
+
+ private:
+  Dispatcher& dispatcher() const { return broker().dispatcher; }
+
+  template <typename Request, typename Response>
+  UnaryReactor* Inquire(CallContext* context, const Request& request, Response* response,
+                        Dispatcher::Inquiry inquiry) {
+    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
+      dispatcher().Inquire(caller, request.lease_id(), request.job_id(), inquiry,
+                           AnswerWithJob(call, response));
+      return absl::OkStatus();
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers) {
+  return std::make_unique<JobService>(broker, peers);
+}
+
+}  // namespace devbroker::server

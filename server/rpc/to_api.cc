@@ -1,0 +1,203 @@
+#include "server/rpc/to_api.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include "base/error.h"
+
+namespace devbroker::server {
+namespace {
+
+using google::protobuf::util::TimeUtil;
+
+// The core's enumerations are converted by number.
+template <typename Core, typename Api>
+constexpr bool SameNumber(Core core, Api api) {
+  return static_cast<int>(core) == api;
+}
+static_assert(SameNumber(hal::DeviceType::kAccelerator, v1::DEVICE_TYPE_ACCELERATOR));
+static_assert(SameNumber(hal::Enforcement::kExclusive, v1::ENFORCEMENT_EXCLUSIVE));
+static_assert(SameNumber(hal::DataType::kComplex128, v1::DATA_TYPE_COMPLEX128));
+static_assert(SameNumber(DriverState::kFailed, v1::DRIVER_STATE_FAILED));
+static_assert(SameNumber(Purpose::kJob, v1::PURPOSE_JOB));
+static_assert(SameNumber(LeaseState::kEnded, v1::LEASE_STATE_ENDED));
+static_assert(SameNumber(EndReason::kDeviceGone, v1::END_REASON_DEVICE_GONE));
+static_assert(SameNumber(JobState::kCancelled, v1::JOB_STATE_CANCELLED));
+
+google::protobuf::Timestamp ToApi(absl::Time time) {
+  return TimeUtil::MicrosecondsToTimestamp(absl::ToUnixMicros(time));
+}
+
+google::protobuf::Duration ToApi(absl::Duration duration) {
+  return TimeUtil::NanosecondsToDuration(absl::ToInt64Nanoseconds(duration));
+}
+
+v1::Isolation ToApi(Isolation isolation) {
+  v1::Isolation out;
+  out.set_compute(static_cast<v1::Enforcement>(isolation.compute));
+  out.set_memory(static_cast<v1::Enforcement>(isolation.memory));
+  return out;
+}
+
+v1::Error ToApi(const absl::Status& status) {
+  v1::Error out;
+  out.set_code(status.raw_code());
+  out.set_reason(ReasonOf(status));
+  out.set_message(std::string(status.message()));
+  for (const auto& [key, value] : DetailsOf(status)) (*out.mutable_metadata())[key] = value;
+  return out;
+}
+
+template <typename Values, typename Field>
+void Fill(const Values& values, Field* field) {
+  field->Add(values.begin(), values.end());
+}
+
+}  // namespace
+
+v1::Device ToApi(const Device& device, const Resources& free) {
+  const hal::DeviceInfo& info = device.info;
+  v1::Device out;
+  out.set_id(device.id);
+  out.set_index(device.index);
+  out.set_backend(device.backend);
+  out.set_type(static_cast<v1::DeviceType>(info.type));
+  out.set_name(info.name);
+  out.set_vendor(info.vendor);
+  out.set_platform(info.platform);
+  out.set_hardware_id(info.hardware_id);
+  out.set_uuid(info.uuid);
+  out.set_pci_address(info.pci_address);
+  out.set_state(v1::DEVICE_STATE_READY);
+  out.set_units(device.units());
+  out.set_free_units(free.units.size());
+  out.set_memory_bytes(info.memory_bytes);
+  out.set_leasable_memory_bytes(device.leasable_memory);
+  out.set_free_memory_bytes(free.memory);
+  *out.mutable_isolation() = ToApi(device.isolation);
+  out.set_clock_mhz(info.clock_mhz);
+  out.set_compute_capability(info.compute_capability);
+  out.set_compute_units(info.compute_units);
+  Fill(info.max_grid_size, out.mutable_max_grid_size());
+  Fill(info.max_work_item_sizes, out.mutable_max_work_item_sizes());
+  out.set_max_work_group_size(info.max_work_group_size);
+  out.set_shared_memory_bytes(info.shared_memory_bytes);
+  out.set_warp_size(info.warp_size);
+  if (info.numa_node) out.set_numa_node(*info.numa_node);
+  Fill(info.aspects, out.mutable_aspects());
+  out.set_has_kernels(info.has_kernels);
+  return out;
+}
+
+v1::Driver ToApi(const DriverListing& driver) {
+  v1::Driver out;
+  out.set_name(driver.backend);
+  out.set_available(driver.state == DriverState::kAvailable);
+  out.set_reason(driver.reason);
+  out.set_state(static_cast<v1::DriverState>(driver.state));
+  out.set_runtime_version(driver.runtime_version);
+  Fill(driver.unreadable, out.mutable_unreadable());
+  return out;
+}
+
+v1::Decision ToApi(const Decision& decision) {
+  v1::Decision out;
+  out.set_id(decision.id);
+  *out.mutable_time() = ToApi(decision.time);
+  out.set_owner(decision.owner);
+  out.set_purpose(static_cast<v1::Purpose>(decision.purpose));
+  out.set_request(decision.request);
+  out.set_outcome(decision.selected.empty() ? v1::OUTCOME_REFUSED : v1::OUTCOME_SELECTED);
+  out.set_selected(decision.selected);
+  out.set_score(decision.score);
+  out.set_explanation(decision.explanation);
+  out.set_lease_id(decision.lease_id);
+  for (const Candidate& candidate : decision.candidates) {
+    v1::Candidate& added = *out.add_candidates();
+    added.set_device(candidate.device);
+    added.set_score(candidate.score);
+    added.set_reason(candidate.reason);
+    for (const auto& [name, points] : candidate.terms) {
+      v1::ScoreTerm& term = *added.add_terms();
+      term.set_name(name);
+      term.set_points(points);
+    }
+  }
+  return out;
+}
+
+v1::Lease ToApi(const Lease& lease) {
+  const LeaseRecord& record = lease.record;
+  v1::Lease out;
+  out.set_id(record.id);
+  out.set_owner(record.owner);
+  out.set_state(static_cast<v1::LeaseState>(lease.state));
+  out.set_fencing_token(record.fencing_token);
+  *out.mutable_ttl() = ToApi(record.ttl);
+  *out.mutable_create_time() = ToApi(record.create_time);
+  if (lease.expire_time) *out.mutable_expire_time() = ToApi(*lease.expire_time);
+  if (record.end) {
+    *out.mutable_end_time() = ToApi(record.end->time);
+    out.set_end_reason(static_cast<v1::EndReason>(record.end->reason));
+  }
+  out.mutable_labels()->insert(record.labels.begin(), record.labels.end());
+  out.set_request_id(record.request_id);
+  out.set_use(v1::LEASE_USE_JOBS);
+  for (const PartitionRecord& partition : record.partitions) {
+    v1::Partition& added = *out.add_partitions();
+    added.set_device(partition.device);
+    Fill(partition.resources.units, added.mutable_units());
+    added.set_memory_bytes(partition.resources.memory);
+    *added.mutable_isolation() = ToApi(partition.isolation);
+    added.set_decision_id(partition.decision_id);
+  }
+  return out;
+}
+
+v1::Buffer ToApi(const BufferInfo& buffer) {
+  v1::Buffer out;
+  out.set_id(buffer.id);
+  out.set_lease_id(buffer.lease_id);
+  out.set_partition(buffer.partition);
+  out.mutable_spec()->set_data_type(static_cast<v1::DataType>(buffer.spec.type()));
+  Fill(buffer.spec.shape(), out.mutable_spec()->mutable_shape());
+  out.set_size_bytes(buffer.spec.bytes());
+  return out;
+}
+
+v1::NonzeroResult ToApi(const NonzeroSummary& summary) {
+  v1::NonzeroResult out;
+  out.set_count(summary.count);
+  out.add_shape(summary.count);
+  out.add_shape(summary.rank);
+  out.set_size_bytes(summary.bytes());
+  out.set_dry_run(summary.dry_run);
+  return out;
+}
+
+v1::Job ToApi(const JobReport& job) {
+  v1::Job out;
+  out.set_id(job.id);
+  out.set_state(static_cast<v1::JobState>(job.state));
+  out.set_lease_id(job.lease_id);
+  out.set_device(job.device);
+  out.set_decision_id(job.decision_id);
+  *out.mutable_queue_time() = ToApi(job.queue_time);
+  *out.mutable_device_time() = ToApi(job.device_time);
+  if (job.ended()) *out.mutable_finish_time() = ToApi(job.finish_time);
+  if (!job.error.ok()) *out.mutable_error() = ToApi(job.error);
+  if (job.nonzero) {
+    *out.mutable_nonzero() = ToApi(*job.nonzero);
+    if (job.buffer) *out.mutable_nonzero()->mutable_buffer() = ToApi(*job.buffer);
+  }
+  return out;
+}
+
+v1::SynchronizeResponse ToApi(const Synchronized& synchronized) {
+  v1::SynchronizeResponse out;
+  out.set_device(synchronized.device);
+  *out.mutable_finish_time() = ToApi(synchronized.finish_time);
+  *out.mutable_queue_time() = ToApi(synchronized.waited);
+  return out;
+}
+
+}  // namespace devbroker::server

@@ -1,0 +1,28 @@
+// The core's values as API messages.
+
+#ifndef DEVBROKER_SERVER_RPC_TO_API_H_
+#define DEVBROKER_SERVER_RPC_TO_API_H_
+
+#include "devbroker/v1/buffer.pb.h"
+#include "devbroker/v1/decision.pb.h"
+#include "devbroker/v1/device.pb.h"
+#include "devbroker/v1/job.pb.h"
+#include "devbroker/v1/lease.pb.h"
+#include "server/jobs/job_report.h"
+#include "server/jobs/requests.h"
+#include "server/leases/lease.h"
+
+namespace devbroker::server {
+
+v1::Device ToApi(const Device& device, const Resources& free);
+v1::Driver ToApi(const DriverListing& driver);
+v1::Decision ToApi(const Decision& decision);
+v1::Lease ToApi(const Lease& lease);
+v1::Buffer ToApi(const BufferInfo& buffer);
+v1::NonzeroResult ToApi(const NonzeroSummary& summary);
+v1::Job ToApi(const JobReport& job);
+v1::SynchronizeResponse ToApi(const Synchronized& synchronized);
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_RPC_TO_API_H_

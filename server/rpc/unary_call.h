@@ -1,0 +1,92 @@
+#ifndef DEVBROKER_SERVER_RPC_UNARY_CALL_H_
+#define DEVBROKER_SERVER_RPC_UNARY_CALL_H_
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/server_callback.h>
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "base/mutex.h"
+#include "proto/status.h"
+#include "server/rpc/peers.h"
+
+namespace devbroker::server {
+
+using CallContext = grpc::CallbackServerContext;
+using UnaryReactor = grpc::ServerUnaryReactor;
+
+// A unary call that is answered later, unless its caller goes away first. Thread-safe.
+class UnaryCall final : public UnaryReactor {
+ public:
+  static std::shared_ptr<UnaryCall> Create() {
+    auto call = std::make_shared<UnaryCall>();
+    call->self_ = call;
+    return call;
+  }
+
+  // Ends the call with `status`, if it is still open; on success, after `fill` has written the
+  // response, which exists only as long as the call is open. Returns whether it was.
+  template <typename Fill>
+  bool Answer(const absl::Status& status, Fill fill) {
+    {
+      const MutexLock lock(mutex_);
+      if (std::exchange(answered_, true)) return false;
+      on_cancel_ = nullptr;
+    }
+    if (status.ok()) fill();
+    Finish(ToGrpcStatus(status));
+    return true;
+  }
+
+  // Calls `undo` if the caller goes away before the answer. gRPC reports that only once the handler
+  // has returned, so set this in the handler.
+  void IfCancelled(std::function<void()> undo) {
+    const MutexLock lock(mutex_);
+    if (!answered_) on_cancel_ = std::move(undo);
+  }
+
+ private:
+  void OnCancel() override {
+    std::function<void()> undo;
+    {
+      const MutexLock lock(mutex_);
+      if (std::exchange(answered_, true)) return;
+      undo = std::exchange(on_cancel_, nullptr);
+    }
+    if (undo) undo();
+    Finish(grpc::Status::CANCELLED);
+  }
+
+  void OnDone() override { const std::shared_ptr<UnaryCall> last = std::move(self_); }
+
+  std::shared_ptr<UnaryCall> self_;  // gRPC's reference.
+  Mutex mutex_;
+  bool answered_ ABSL_GUARDED_BY(mutex_) = false;
+  std::function<void()> on_cancel_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Serves a call with `handle(caller)`, which fills the response and returns a status.
+template <typename Handle>
+UnaryReactor* AnswerNow(const Peers& peers, CallContext* context, Handle handle) {
+  const absl::StatusOr<Caller> caller = peers.Identify(context->peer());
+  UnaryReactor* reactor = context->DefaultReactor();
+  reactor->Finish(ToGrpcStatus(caller.ok() ? handle(*caller) : caller.status()));
+  return reactor;
+}
+
+// Serves a call with `begin(caller, call)`, which either returns an error or sees to the answer.
+template <typename Begin>
+UnaryReactor* AnswerLater(const Peers& peers, CallContext* context, Begin begin) {
+  const absl::StatusOr<Caller> caller = peers.Identify(context->peer());
+  const std::shared_ptr<UnaryCall> call = UnaryCall::Create();
+  const absl::Status status = caller.ok() ? begin(*caller, call) : caller.status();
+  if (!status.ok()) call->Answer(status, [] {});
+  return call.get();
+}
+
+}  // namespace devbroker::server
+
+#endif  // DEVBROKER_SERVER_RPC_UNARY_CALL_H_

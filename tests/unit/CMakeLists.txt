@@ -1,0 +1,10 @@
+devbroker_test(base_test
+  SOURCES base/quantity_test.cc base/strand_test.cc base/text_test.cc
+  DEPS devbroker::base)
+
+devbroker_test(server_test
+  SOURCES server/data_path_test.cc server/lessor_test.cc server/selection_test.cc server/store_test.cc
+  DEPS devbroker::jobs)
+
+add_subdirectory(client)
+add_subdirectory(cpu)

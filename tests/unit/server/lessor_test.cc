@@ -1,0 +1,234 @@
+#include "server/leases/lessor.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "base/error.h"
+#include "tests/unit/server/fixtures.h"
+
+namespace devbroker::server {
+namespace {
+
+using testing::ElementsAre;
+
+Caller Ann() { return {"ann"}; }
+
+// The real lessor over a real database, with a clock and a clean-up that the test controls.
+class LessorTest : public FolderTest {
+ protected:
+  LessorTest() { Restart(MachineOf({{"cuda", "a"}})); }
+  ~LessorTest() override { store_->Close(); }
+
+  void Restart(std::unique_ptr<Inventory> machine, size_t ended_to_keep = 100) {
+    store_.reset();
+    machine_ = std::move(machine);
+    clock_ = std::make_unique<ManualClock>();
+    Recovered recovered;
+    store_ = Store::Open(folder_, 1000, recovered).value();
+    lessor_ = std::make_unique<Lessor>(
+        *machine_, *store_, *clock_, recovered.last_decision_id, ended_to_keep,
+        [this](const std::string&, const absl::Status&, std::function<void()> stopped) {
+          slow_to_stop_ ? stopping_.push_back(std::move(stopped)) : stopped();
+        });
+    lessor_->Restore(std::move(recovered));
+  }
+
+  Awaited<Lease> Ask(uint32_t units, const std::string& request_id = "",
+                     const std::string& owner = "ann") {
+    Awaited<Lease> lease;
+    lessor_->Acquire(
+        {owner, {{.size = UnitCount{units}}}, absl::Seconds(30), request_id, {{"team", "a'b"}}},
+        lease.callback());
+    return lease;
+  }
+  LeaseRecord Acquire(uint32_t units, const std::string& request_id = "") {
+    return Ask(units, request_id).Get().value().record;
+  }
+  Awaited<Lease> Release(const std::string& id, const Caller& caller = Ann()) {
+    Awaited<Lease> ended;
+    lessor_->End(caller, id, EndReason::kReleased, ended.callback());
+    return ended;
+  }
+  Awaited<Loan> Borrow() {
+    Awaited<Loan> loan;
+    lessor_->Borrow({"ann"}, loan.callback());
+    return loan;
+  }
+
+  // Also waits until every earlier write is committed and answered.
+  std::vector<Decision> Decisions() {
+    Awaited<std::vector<Decision>> found;
+    store_->FindDecisions({.limit = 1000}, found.callback());
+    return found.Get().value();
+  }
+  size_t FreeUnits() { return lessor_->NotLeased()[0].units.size(); }
+
+  std::unique_ptr<Inventory> machine_;
+  std::unique_ptr<ManualClock> clock_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<Lessor> lessor_;
+  bool slow_to_stop_ = false;
+  std::vector<std::function<void()>> stopping_;
+};
+
+TEST_F(LessorTest, GrantsAndRefusalsAreStoredWithTheirCandidates) {
+  const LeaseRecord lease = Acquire(6);
+  const absl::Status refusal = Ask(3).Get().status();
+  EXPECT_TRUE(HasReason(refusal, reason::kDevicesBusy));
+
+  const std::vector<Decision> decisions = Decisions();
+  ASSERT_EQ(decisions.size(), 2);
+  EXPECT_EQ(absl::StrCat(decisions[0].id), DetailsOf(refusal)["decision_id"]);
+  EXPECT_EQ(decisions[0].candidates.at(0).reason, "needs 3 units, has 2 free");
+  EXPECT_EQ(decisions[1].lease_id, lease.id);
+  EXPECT_EQ(decisions[1].candidates.at(0).score, 1500);
+  EXPECT_EQ(decisions[1].candidates.at(0).terms.at(1).name, "gpu");
+  EXPECT_EQ(decisions[1].candidates.at(0).terms.at(1).points, 500);
+}
+
+TEST_F(LessorTest, ALeaseLastsOneTtlFromItsLastRenewal) {
+  const LeaseRecord lease = Acquire(8);
+  clock_->Advance(absl::Seconds(29));
+  ASSERT_TRUE(lessor_->Renew(Ann(), lease.id).ok());
+  clock_->Advance(absl::Seconds(29));
+  EXPECT_EQ(FreeUnits(), 0);
+  clock_->Advance(absl::Seconds(1));
+  Decisions();
+  EXPECT_EQ(FreeUnits(), 8);
+  EXPECT_TRUE(HasReason(lessor_->Renew(Ann(), lease.id).status(), reason::kLeaseExpired));
+}
+
+TEST_F(LessorTest, ALateTimerDoesNotLetAnExpiredLeaseBeRenewed) {
+  const LeaseRecord lease = Acquire(8);
+  clock_->Skip(absl::Seconds(30));
+  EXPECT_TRUE(HasReason(lessor_->Renew(Ann(), lease.id).status(), reason::kLeaseExpired));
+}
+
+TEST_F(LessorTest, OnlyTheOwnerOrAnAdminUsesALease) {
+  const LeaseRecord lease = Acquire(1);
+  EXPECT_TRUE(HasReason(lessor_->Renew({"bob"}, lease.id).status(), reason::kNotAllowed));
+  EXPECT_TRUE(HasReason(Release(lease.id, {"bob"}).Get().status(), reason::kNotAllowed));
+  const Lease ended = Release(lease.id, {"root", true}).Get().value();
+  EXPECT_EQ(ended.record.end.value_or(LeaseEnd()).reason, EndReason::kRevoked);
+}
+
+TEST_F(LessorTest, AnEndingLeaseKeepsItsUnitsAndARequestWaitsForThem) {
+  slow_to_stop_ = true;
+  Awaited<Lease> released = Release(Acquire(8).id);
+  Awaited<Lease> next = Ask(8);
+  Decisions();
+  clock_->Advance(absl::Seconds(1));
+  EXPECT_EQ(released.Get().value().state, LeaseState::kEnding);
+  EXPECT_FALSE(next.ready());
+  stopping_.at(0)();
+  EXPECT_TRUE(next.Get().ok());
+}
+
+TEST_F(LessorTest, ARequestGivesUpOnALeaseThatNeverStops) {
+  slow_to_stop_ = true;
+  Release(Acquire(8).id);
+  Awaited<Lease> next = Ask(8);
+  clock_->Advance(absl::Seconds(10));
+  EXPECT_TRUE(HasReason(next.Get().status(), reason::kDevicesBusy));
+}
+
+TEST_F(LessorTest, JobsBorrowWhatIsNotLeasedInTurnAndAfterLeaseRequests) {
+  Acquire(6);
+  const Loan first = Borrow().Get().value();
+  EXPECT_THAT(first.resources.units, ElementsAre(6, 7));
+  Awaited<Loan> second = Borrow();
+  Awaited<Lease> lease = Ask(1);
+  clock_->Advance(absl::Seconds(20));
+  EXPECT_FALSE(second.ready());
+  EXPECT_FALSE(lease.ready());
+
+  lessor_->Return(first);
+  EXPECT_THAT(lease.Get().value().record.partitions[0].resources.units, ElementsAre(6));
+  const Loan last = second.Get().value();
+  EXPECT_THAT(last.resources.units, ElementsAre(7));
+  lessor_->Return(last);
+  Acquire(1);
+  EXPECT_TRUE(HasReason(Borrow().Get().status(), reason::kDevicesBusy));
+}
+
+TEST_F(LessorTest, ARequestIdGivesItsOwnerTheSameLeaseAlsoAfterARestart) {
+  Awaited<Lease> first = Ask(2, "r");
+  const std::string id = Acquire(2, "r").id;
+  EXPECT_EQ(first.Get().value().record.id, id);
+  EXPECT_NE(Ask(2, "r", "bob").Get().value().record.id, id);
+  Restart(MachineOf({{"cuda", "a"}}));
+  EXPECT_EQ(Acquire(2, "r").id, id);
+  ASSERT_TRUE(Release(id).Get().ok());
+  EXPECT_TRUE(HasReason(Ask(2, "r").Get().status(), reason::kLeaseEnded));
+}
+
+TEST_F(LessorTest, ARestartKeepsLeasesAndTokensOnlyRise) {
+  const LeaseRecord kept = Acquire(3);
+  const LeaseRecord released = Acquire(2);
+  ASSERT_TRUE(Release(released.id).Get().ok());
+  Restart(MachineOf({{"cuda", "a"}}), /*ended_to_keep=*/0);
+  Restart(MachineOf({{"cuda", "z"}, {"cuda", "a"}}));
+
+  const Lease restored = lessor_->Renew(Ann(), kept.id).value();
+  EXPECT_EQ(restored.record.partitions[0].resources.units, kept.partitions[0].resources.units);
+  EXPECT_EQ(restored.record.labels, kept.labels);
+  EXPECT_EQ(lessor_->NotLeased()[1].units.size(), 5);
+  EXPECT_TRUE(HasReason(lessor_->Get(released.id).status(), reason::kLeaseNotFound));
+  EXPECT_GT(Acquire(1).fencing_token, released.fencing_token);
+}
+
+TEST_F(LessorTest, AVanishedDeviceEndsItsLeasesButAFailedDriverDoesNot) {
+  const LeaseRecord lease = Acquire(3);
+  Restart(MachineOf({}, {{.backend = "cuda", .state = DriverState::kFailed}}));
+  EXPECT_TRUE(lessor_->Renew(Ann(), lease.id).ok());
+  Restart(MachineOf({{"cuda", "other"}}));
+  EXPECT_EQ(lessor_->Get(lease.id).value().record.end.value_or(LeaseEnd()).reason,
+            EndReason::kDeviceGone);
+}
+
+TEST_F(LessorTest, AFailingStoreRefusesNewGrantsAndHarmsNoOldOne) {
+  const LeaseRecord old = Acquire(2);
+  Database other = Database::Open(folder_ / "state.db").value();
+  ASSERT_TRUE(other.RunScript("ALTER TABLE leases RENAME TO hidden").ok());
+  EXPECT_TRUE(HasReason(Ask(2).Get().status(), reason::kStoreFailed));
+  EXPECT_TRUE(lessor_->Renew(Ann(), old.id).ok());
+  EXPECT_TRUE(HasReason(Release(old.id).Get().status(), reason::kStoreFailed));
+  EXPECT_EQ(FreeUnits(), 6);
+
+  ASSERT_TRUE(other.RunScript("ALTER TABLE hidden RENAME TO leases").ok());
+  clock_->Advance(absl::Seconds(1));
+  Decisions();
+  EXPECT_EQ(FreeUnits(), 8);
+}
+
+TEST_F(LessorTest, RandomTrafficNeverBooksAUnitTwiceOrLosesOne) {
+  std::mt19937 random(1);
+  for (int step = 0; step < 400; ++step) {
+    const std::vector<Lease> before = lessor_->List(0, 100);
+    const uint32_t choice = random() % 4;
+    if (choice == 0 && !before.empty()) {
+      ASSERT_TRUE(Release(before[random() % before.size()].record.id).Get().ok());
+    } else if (choice == 1) {
+      clock_->Advance(absl::Seconds(random() % 20));
+      Decisions();
+    } else {
+      const uint32_t units = 1 + random() % 4;
+      const bool fits = units <= FreeUnits();
+      ASSERT_EQ(Ask(units).Get().ok(), fits);
+    }
+    std::set<uint32_t> booked;
+    for (const Lease& lease : lessor_->List(0, 100)) {
+      for (const uint32_t unit : lease.record.partitions[0].resources.units) {
+        ASSERT_TRUE(booked.insert(unit).second);
+      }
+    }
+    ASSERT_EQ(booked.size() + FreeUnits(), 8);
+  }
+}
+
+}  // namespace
+
+}  // namespace devbroker::server
