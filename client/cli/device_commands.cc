@@ -48,6 +48,9 @@ std::string DeviceDetails(const v1::Device& device) {
   const auto known = [](uint64_t number, absl::string_view unit = "") {
     return number == 0 ? "" : absl::StrCat(number, unit);
   };
+  const auto extents = [](absl::Span<const uint64_t> sizes) {
+    return sizes.empty() || sizes[0] == 0 ? "" : absl::StrJoin(sizes, " x ");
+  };
   Table table;
   table.AddField("Index", absl::StrCat(device.index()));
   table.AddField("Name", device.name());
@@ -69,9 +72,9 @@ std::string DeviceDetails(const v1::Device& device) {
   table.AddField("Clock", known(device.clock_mhz(), " MHz"));
   table.AddField("Compute capability", device.compute_capability());
   table.AddField("Compute units", known(device.compute_units()));
-  table.AddField("Largest grid", absl::StrJoin(device.max_grid_size(), " x "));
+  table.AddField("Largest grid", extents(device.max_grid_size()));
   table.AddField("Largest work group", known(device.max_work_group_size()));
-  table.AddField("Largest work-item sizes", absl::StrJoin(device.max_work_item_sizes(), " x "));
+  table.AddField("Largest work-item sizes", extents(device.max_work_item_sizes()));
   table.AddField("Shared memory", device.shared_memory_bytes() == 0
                                       ? ""
                                       : FormatBytes(device.shared_memory_bytes()));

@@ -48,8 +48,8 @@ struct LeaseOptions {
   std::string request_id;
   std::map<std::string, std::string> labels;
   // Called once, on the lease's own thread, if the daemon answers a renewal by saying that the
-  // lease has ended. It may release or destroy the lease. It never runs after Release(), Detach()
-  // or the destructor has returned on another thread.
+  // lease has ended. Release(), Detach() and the destructor wait for it to return, unless it calls
+  // them itself.
   std::function<void(const absl::Status& why)> on_lost;
 };
 
