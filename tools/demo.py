@@ -50,7 +50,7 @@ def tour(daemon: PrivateDaemon) -> None:
     show(daemon, "sync", "--lease", lease)
 
     heading("Why the lease got that device")
-    show(daemon, "decisions")
+    show(daemon, "decisions", "--lease", lease, "--verbose")
 
     heading("Give it back")
     show(daemon, "lease", "release", lease)

@@ -1,0 +1,59 @@
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Broker  # noqa: E402
+
+
+@contextlib.contextmanager
+def temporary_broker():
+    # pytest's own temporary folders can be too deep for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="devbroker-") as folder:
+        broker = Broker(Path(folder))
+        try:
+            yield broker
+        finally:
+            broker.stop()
+
+
+@pytest.fixture(scope="session")
+def shared_broker():
+    with temporary_broker() as broker:
+        broker.start()
+        yield broker
+        assert broker.stop() == 0, broker.log()
+
+
+@pytest.fixture
+def broker(shared_broker):
+    """A running daemon with no leases. Its log is shown if the test fails."""
+    logged = len(shared_broker.log())
+    yield shared_broker
+    print(shared_broker.log()[logged:])
+    for lease in shared_broker.lease_ids():
+        shared_broker.ok("lease", "revoke", lease)
+
+
+@pytest.fixture
+def unstarted():
+    """A daemon of the test's own, to start, stop and configure."""
+    with temporary_broker() as broker:
+        yield broker
+        with contextlib.suppress(FileNotFoundError):
+            print(broker.log())
+
+
+@pytest.fixture(scope="session")
+def device(shared_broker):
+    """The device under test, with nothing leased."""
+    return shared_broker.device()
+
+
+@pytest.fixture
+def two_units(device):
+    if device["units"] < 2:
+        pytest.skip("needs a device with two units")

@@ -1,0 +1,52 @@
+// A real daemon for one test.
+
+#ifndef DEVBROKER_TESTS_E2E_DAEMON_PROCESS_H_
+#define DEVBROKER_TESTS_E2E_DAEMON_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace devbroker {
+
+// Polls until `condition` holds. False if it still does not after half a minute.
+bool Eventually(const std::function<bool()>& condition);
+
+// Runs devbrokerd, from DEVBROKER_BUILD_DIR or the build that holds this program, in a temporary
+// folder. Destruction ends it and removes the folder.
+class DaemonProcess {
+ public:
+  DaemonProcess() = default;
+  DaemonProcess(const DaemonProcess&) = delete;
+  DaemonProcess& operator=(const DaemonProcess&) = delete;
+  ~DaemonProcess();
+
+  // Returns when the daemon is ready. After Stop(), it has the same address and state.
+  absl::Status Start();
+  void Stop(int signal);
+
+  std::string address() const { return "unix:" + socket().string(); }
+  std::string Log() const;
+
+  // Returns when the serving drivers have stopped, so that jobs stay unfinished until the drivers
+  // are resumed or killed. Each is false if no driver is serving.
+  bool PauseDrivers() const;
+  bool ResumeDrivers() const;
+  bool KillDrivers() const;
+
+ private:
+  std::filesystem::path socket() const { return folder_ / "devbroker.sock"; }
+  std::vector<pid_t> SignalDrivers(int signal) const;
+
+  std::filesystem::path folder_;
+  pid_t pid_ = 0;
+};
+
+}  // namespace devbroker
+
+#endif  // DEVBROKER_TESTS_E2E_DAEMON_PROCESS_H_

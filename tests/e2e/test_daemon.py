@@ -1,0 +1,207 @@
+"""Starting, stopping and configuring devbrokerd."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from harness import (
+    BAD_INPUT,
+    BUILD_DIR,
+    FAILED,
+    MIB,
+    NO_DEVICE,
+    NOT_ALLOWED,
+    SELECTOR,
+    UNREACHABLE,
+    eventually,
+    has_ended,
+    npy,
+    run,
+)
+
+
+def refusal(*arguments):
+    """Runs a daemon that must refuse to start, and returns its exit code and complaint."""
+    done = run([BUILD_DIR / "bin/devbrokerd", *arguments], timeout=30)
+    assert done.returncode > 0, done.stderr
+    return done.returncode, done.stderr
+
+
+def own_places(broker):
+    return ["--listen", broker.address, "--state-dir", broker.state_dir]
+
+
+def start_with_config(broker, text):
+    (broker.folder / "config.yaml").write_text(text)
+    broker.start("--config", broker.folder / "config.yaml")
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGINT], ids=["TERM", "INT"])
+def test_clean_stop(unstarted, signal_number):
+    unstarted.start()
+    unstarted.nonzero([1], "--lease", unstarted.acquire()["id"])
+    drivers = unstarted.driver_pids()
+    assert drivers
+    with socket.socket(socket.AF_UNIX) as idle:
+        idle.connect(str(unstarted.socket))
+        assert unstarted.stop(signal_number) == 0
+    assert not unstarted.socket.exists()
+    eventually(lambda: all(map(has_ended, drivers)))
+    unstarted.fails(UNREACHABLE, "devices")
+
+
+def test_stop_during_a_transfer(unstarted):
+    unstarted.start()
+    content = npy(np.zeros(8 * MIB))
+    command = unstarted.command("nonzero", "-", "--device", SELECTOR)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as client:
+        client.stdin.write(content[: 32 * MIB])
+        client.stdin.flush()
+        assert unstarted.stop() == 0
+        _, complaint = client.communicate(content[32 * MIB :], timeout=60)
+    assert client.returncode == UNREACHABLE, complaint
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
+def test_restart_keeps_leases_and_decisions(unstarted, signal_number):
+    broker = unstarted
+    broker.start()
+    released = broker.acquire()
+    broker.ok("lease", "release", released["id"])
+    held = broker.acquire("--request-id", "held")
+    decisions = broker.decisions()
+    assert len(decisions) == 2
+    broker.stop(signal_number)
+    broker.start()
+
+    assert broker.lease_ids() == [held["id"]]
+    assert broker.query("lease", "show", held["id"])["partitions"] == held["partitions"]
+    assert broker.decisions() == decisions
+    assert "released" in broker.fails(FAILED, "lease", "renew", released["id"])
+    assert broker.acquire("--request-id", "held")["id"] == held["id"]
+    broker.fails(NO_DEVICE, "lease", "acquire", "--device", held["partitions"][0]["device"])
+    assert broker.nonzero([0, 1], "--lease", held["id"]).tolist() == [[1]]
+
+    broker.ok("lease", "release", held["id"])
+    broker.stop(signal_number)
+    broker.start()
+    assert int(broker.acquire()["fencing_token"]) > int(held["fencing_token"])
+
+
+def test_second_daemon_gets_neither_the_state_nor_the_socket(broker, unstarted):
+    _, complaint = refusal("--listen", unstarted.address, "--state-dir", broker.state_dir)
+    assert str(broker.state_dir) in complaint
+    _, complaint = refusal("--listen", broker.address, "--state-dir", unstarted.state_dir)
+    assert str(broker.socket) in complaint
+    assert broker.acquire()["id"]
+
+
+def test_file_in_the_place_of_the_socket_is_left_alone(unstarted):
+    unstarted.socket.write_text("precious")
+    assert str(unstarted.socket) in refusal(*own_places(unstarted))[1]
+    assert unstarted.socket.read_text() == "precious"
+
+
+def test_json_log(unstarted):
+    unstarted.start("--log-format", "json")
+    lease = unstarted.acquire("--request-id", 'a"b\\c')["id"]
+    unstarted.nonzero([1], "--lease", lease)
+    unstarted.stop()
+    lines = [json.loads(line) for line in unstarted.log().splitlines()]
+    assert all(datetime.fromisoformat(line["time"]).tzinfo and line["level"] for line in lines)
+    messages = [line["message"] for line in lines]
+    assert messages.index(f"listening on {unstarted.address}") < messages.index("ready")
+    assert any(lease in message for message in messages)
+
+
+def test_configuration_file_alone(unstarted):
+    config = unstarted.folder / "config.yaml"
+    config.write_text(
+        f"listen: ['{unstarted.address}']\n"
+        f"state_dir: {unstarted.state_dir}\n"
+        "log: {format: json, level: info}\n"
+        "memory: {reserve: 192MiB}\n"
+    )
+    unstarted.start_with(["--config", config])
+    device = unstarted.device()
+    assert int(device["memory_bytes"]) - int(device["leasable_memory_bytes"]) == 192 * MIB
+    assert json.loads(unstarted.log().splitlines()[0])["level"]
+    assert list(unstarted.state_dir.iterdir())
+
+
+def test_flag_overrides_the_file(unstarted):
+    start_with_config(unstarted, f"state_dir: {unstarted.folder}/other\n")
+    assert unstarted.state_dir.exists()
+    assert not (unstarted.folder / "other").exists()
+
+
+def test_host_quota(unstarted):
+    start_with_config(unstarted, "memory: {host_quota: 8MiB}\n")
+    command = ["nonzero", "-", "--device", SELECTOR]
+    assert "quota" in unstarted.fails(FAILED, *command, stdin=npy(np.zeros(2 * MIB)))
+    assert unstarted.nonzero([0, 1]).tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("insecure: false\nlisen: []\n", ["lisen", "line 2"]),
+        ("log:\n  level: info\n  colour: red\n", ["colour", "line 3"]),
+        ("log: {level: loud}\n", ["loud"]),
+        ("memory: {reserve: lots}\n", ["lots"]),
+        ("insecure: perhaps\n", ["insecure"]),
+        ("retention: {decisions: -1}\n", ["decisions"]),
+        ("listen: [unclosed\n", ["config.yaml"]),
+        ("- a list\n", ["config.yaml"]),
+    ],
+)
+def test_bad_configuration(unstarted, text, words):
+    config = unstarted.folder / "config.yaml"
+    config.write_text(text)
+    code, complaint = refusal("--config", config, *own_places(unstarted))
+    assert code == BAD_INPUT
+    assert [word for word in words if word not in complaint] == []
+    assert not unstarted.socket.exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "word"),
+    [
+        ("--frobnicate", "--frobnicate"),
+        ("--log-format xml", "xml"),
+        ("--log-level loud", "loud"),
+        ("--config /nonexistent/config.yaml", "/nonexistent/config.yaml"),
+        ("--listen unix:", "unix:"),
+        ("--listen 127.0.0.1:0", "--insecure"),
+        ("--listen 127.0.0.1:99999 --insecure", "99999"),
+    ],
+)
+def test_bad_flag(unstarted, flags, word):
+    code, complaint = refusal(*own_places(unstarted), *flags.split())
+    assert code == BAD_INPUT
+    assert word in complaint
+    assert not unstarted.socket.exists()
+
+
+def test_tcp_callers_are_one_ordinary_user(unstarted):
+    broker = unstarted
+    broker.start("--listen", "127.0.0.1:0", "--insecure")
+    local, tcp = broker.address, re.search(r"listening on (127\.0\.0\.1:\d+)", broker.log())[1]
+    own = broker.acquire()["id"]
+
+    broker.address = tcp
+    broker.fails(NOT_ALLOWED, "lease", "release", own)
+    broker.fails(NOT_ALLOWED, "lease", "revoke", own)
+    broker.address = local
+    broker.ok("lease", "release", own)
+
+    broker.address = tcp
+    lease = broker.acquire()
+    assert lease["owner"] == "anonymous"
+    assert len(broker.nonzero(np.ones(MIB), "--lease", lease["id"])) == MIB

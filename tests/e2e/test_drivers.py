@@ -1,0 +1,82 @@
+"""A broken driver costs its own devices, and nothing else."""
+
+import os
+import signal
+
+import pytest
+
+from harness import BUILD_DIR, NO_DEVICE, eventually, has_ended
+
+CPU_DRIVER = BUILD_DIR / "libexec/devbroker/devbroker-driver-native_cpu"
+
+
+def start_beside_cpu(broker, program):
+    """Starts with the CPU's driver and this program, and returns what is said of the program."""
+    folder = broker.folder / "drivers"
+    folder.mkdir()
+    (folder / CPU_DRIVER.name).symlink_to(CPU_DRIVER)
+    (folder / "devbroker-driver-odd").write_bytes(program)
+    (folder / "devbroker-driver-odd").chmod(0o755)
+    broker.start("--driver-dir", folder)
+
+    answer = broker.query("devices")
+    assert [device["backend"] for device in answer["devices"]] == ["native_cpu"]
+    assert broker.nonzero([0, 1], "--device", "cpu").tolist() == [[1]]
+    (odd,) = (driver for driver in answer["drivers"] if driver["name"] == "odd")
+    assert odd["available"] is False
+    return odd
+
+
+def test_driver_without_its_library_is_absent(unstarted):
+    program = CPU_DRIVER.read_bytes().replace(b"libstdc++.so.6", b"libabsent.so.6")
+    odd = start_beside_cpu(unstarted, program)
+    assert odd["state"] == "absent"
+    assert "libabsent.so.6" in odd["reason"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param("ulimit -c 0; kill -SEGV $$", id="crashes"),
+        pytest.param("exit 0", id="says nothing"),
+        pytest.param(r"printf '\377\377\377' >&3; cat <&3 >/dev/null", id="talks nonsense"),
+        pytest.param(r"printf '\010\177' >&3; cat <&3 >/dev/null", id="speaks protocol 127"),
+    ],
+)
+def test_driver_that_cannot_list_has_failed(unstarted, script):
+    odd = start_beside_cpu(unstarted, f"#!/bin/sh\n{script}\n".encode())
+    assert odd["state"] == "failed"
+    assert odd["reason"]
+    assert odd["reason"] in unstarted.ok("devices")
+
+
+def test_no_drivers_is_an_empty_inventory(unstarted, tmp_path):
+    unstarted.start("--driver-dir", tmp_path)
+    assert unstarted.query("devices")["devices"] == []
+    unstarted.fails(NO_DEVICE, "lease", "acquire")
+
+
+def test_no_driver_runs_before_the_first_job(unstarted):
+    unstarted.start()
+    eventually(lambda: not unstarted.driver_pids())
+    unstarted.nonzero([1])
+    assert len(unstarted.driver_pids()) == 1
+
+
+def test_killed_driver_is_started_again_and_the_lease_survives(unstarted):
+    unstarted.start()
+    lease = unstarted.acquire()["id"]
+    for _ in range(2):
+        assert unstarted.nonzero([0, 1], "--lease", lease).tolist() == [[1]]
+        (driver,) = unstarted.driver_pids()
+        os.kill(driver, signal.SIGKILL)
+        eventually(lambda: not unstarted.driver_pids())
+    assert unstarted.nonzero([1, 0], "--lease", lease).tolist() == [[0]]
+
+
+def test_driver_ends_with_a_killed_daemon(unstarted):
+    unstarted.start()
+    unstarted.nonzero([1])
+    (driver,) = unstarted.driver_pids()
+    unstarted.stop(signal.SIGKILL)
+    eventually(lambda: has_ended(driver))
