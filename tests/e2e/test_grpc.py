@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,19 +15,16 @@ from harness import MIB, ROOT, SELECTOR, assert_argwhere, sparse
 grpc = pytest.importorskip("grpc")
 symbol_database = pytest.importorskip("google.protobuf.symbol_database")
 
-GRPC_PROTOS = Path("/usr/share/grpc-proto/grpc")
 UINT8 = "DATA_TYPE_UINT8"
 
 
 @pytest.fixture(scope="module")
 def symbols(tmp_path_factory):
-    if not shutil.which("protoc") or not GRPC_PROTOS.exists():
-        pytest.skip("needs protoc, and gRPC's own .proto files from grpc-proto")
+    if not shutil.which("protoc"):
+        pytest.skip("needs protoc")
     out = tmp_path_factory.mktemp("generated")
-    folders = [ROOT / "proto", GRPC_PROTOS / "health/v1", GRPC_PROTOS / "reflection/v1alpha"]
-    for folder in folders:
-        files = folder.rglob("*.proto")
-        subprocess.run(["protoc", f"-I{folder}", f"--python_out={out}", *files], check=True)
+    files = (ROOT / "proto").rglob("*.proto")
+    subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={out}", *files], check=True)
     sys.path.insert(0, str(out))
     for module in out.rglob("*_pb2.py"):
         importlib.import_module(".".join(module.relative_to(out).with_suffix("").parts))
@@ -45,7 +41,7 @@ class Api:
 
     def call(self, name, request=None):
         service, method_name = name.split("/")
-        service = service if "." in service else f"devbroker.v1.{service}"
+        service = f"devbroker.v1.{service}"
         method = self.symbols.pool.FindServiceByName(service).methods_by_name[method_name]
         request_type = self.symbols.GetSymbol(method.input_type.full_name)
         response_type = self.symbols.GetSymbol(method.output_type.full_name)
@@ -100,20 +96,26 @@ def coordinates_in(responses, rank):
     return np.frombuffer(b"".join(r.chunk for r in responses), "<i8").reshape(-1, rank)
 
 
-def test_health(api):
-    response = api.call("grpc.health.v1.Health/Check")
-    assert response.status == response.SERVING
+# Debian 13 has no .proto files for gRPC's own services, so these two use the wire format.
+def field(number, value):
+    return bytes([number << 3 | 2, len(value)]) + value.encode()
 
 
-def test_reflection(api):
-    listing, file = api.call(
-        "grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
-        [{"list_services": ""}, {"file_containing_symbol": "devbroker.v1.JobService"}],
-    )
-    services = {service.name for service in listing.list_services_response.service}
-    names = ["Admin", "Buffer", "Decision", "Device", "Job", "Lease", "Version"]
-    assert services >= {f"devbroker.v1.{name}Service" for name in names}
-    assert b"StreamNonzero" in file.file_descriptor_response.file_descriptor_proto[0]
+def test_health(broker):
+    serving = b"\x08\x01"
+    with grpc.insecure_channel(broker.address) as channel:
+        assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60) == serving
+
+
+def test_reflection(broker):
+    list_services, file_containing_symbol = field(7, ""), field(4, "devbroker.v1.JobService")
+    method = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+    with grpc.insecure_channel(broker.address) as channel:
+        requests = iter([list_services, file_containing_symbol])
+        listing, file = channel.stream_stream(method)(requests, timeout=60)
+    for name in ("Admin", "Buffer", "Decision", "Device", "Job", "Lease", "Version"):
+        assert field(1, f"devbroker.v1.{name}Service") in listing
+    assert field(1, "StreamNonzero") in file
 
 
 def test_refusal_points_to_its_decision(api, device):
