@@ -171,11 +171,12 @@ class Grammar {
 
   template <typename Field, typename Parse>
   CLI::Option* Value(CLI::App& app, const std::string& name, const std::string& placeholder,
-                     const std::string& help, Field& field, Parse parse) {
-    return Option(app, name, placeholder, help, [&field, parse](const std::string& text) {
-      ASSIGN_OR_RETURN(field, parse(text));
-      return absl::OkStatus();
-    });
+                     const std::string& help, Field& field, const Parse& parse) {
+    return Option(app, name, placeholder, help,
+                  [&field, read = std::function(parse)](const std::string& text) {
+                    ASSIGN_OR_RETURN(field, read(text));
+                    return absl::OkStatus();
+                  });
   }
 
   CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& summary,

@@ -50,7 +50,8 @@ TEST(NpyHeaderTest, KnowsEveryNumericTypeInEitherByteOrder) {
       {"c8", "COMPLEX64"}, {"c16", "COMPLEX128"}};
   for (const auto& [code, name] : types) {
     for (const std::string order : {"<", ">", "|", "=", ""}) {
-      const v1::TensorSpec spec = ParseNpyHeader(Header("'" + order + code + "'")).value();
+      const v1::TensorSpec spec =
+          ParseNpyHeader(Header(absl::StrCat("'", order, code, "'"))).value();
       EXPECT_EQ(v1::DataType_Name(spec.data_type()), "DATA_TYPE_" + name);
       EXPECT_EQ(spec.big_endian(), order == ">");
       EXPECT_FALSE(spec.column_major());
