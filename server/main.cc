@@ -4,8 +4,10 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -90,7 +92,7 @@ int Serve(const Settings& settings) {
   std::signal(SIGCHLD, SIG_DFL);  // Drivers are waited for, even if the parent ignored this.
   RaiseDescriptorLimit();
 
-  const Logging logging(settings.log_format, settings.log_level);
+  std::optional<Logging> logging(std::in_place, settings.log_format, settings.log_level);
   spdlog::info("devbrokerd {} ({}) is starting", Version(), GitRevision());
   absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(settings);
   if (!daemon.ok()) {
@@ -101,6 +103,11 @@ int Serve(const Settings& settings) {
   int received = 0;
   sigwait(&stop_signals, &received);
   spdlog::info("stopping on {}", received == SIGTERM ? "SIGTERM" : "SIGINT");
+  if (!(*daemon)->Stop()) {
+    spdlog::warn("stopped without waiting for a client that is not reading");
+    logging.reset();  // Writes what is queued.
+    std::_Exit(0);
+  }
   daemon->reset();
   spdlog::info("stopped");
   return 0;

@@ -51,7 +51,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Settings& settings) 
 Daemon::Daemon(const Settings& settings, std::unique_ptr<Store> store, Recovered recovered,
                std::vector<DriverListing> drivers)
     : inventory_(std::move(drivers), settings.memory_reserve),
-      host_memory_(clock_, settings.host_quota),
+      host_memory_(clock_, settings.host_quota.value_or(DefaultHostQuota(inventory_))),
       store_(std::move(store)),
       lessor_(inventory_, *store_, clock_, recovered.last_decision_id,
               settings.ended_leases_to_keep, std::bind_front(&Dispatcher::StopWork, &dispatcher_)),
@@ -60,12 +60,13 @@ Daemon::Daemon(const Settings& settings, std::unique_ptr<Store> store, Recovered
   lessor_.Restore(std::move(recovered));
 }
 
-Daemon::~Daemon() {
+bool Daemon::Stop() {
   // Each of these ends threads that call into the other parts, so all come before any is destroyed.
-  if (rpc_ != nullptr) rpc_->Stop(kStopGrace);
+  const bool calls_ended = rpc_ == nullptr || rpc_->Stop(kStopGrace);
   clock_.Stop();
   inventory_.StopDrivers();
   store_->Close();
+  return calls_ended;
 }
 
 }  // namespace devbroker::server

@@ -24,8 +24,11 @@ class Daemon {
 
   Daemon(const Settings& settings, std::unique_ptr<Store> store, Recovered recovered,
          std::vector<DriverListing> drivers);
-  // Gives calls a moment to finish, and ends the drivers. Leases stay in the store.
-  ~Daemon();
+  ~Daemon() { Stop(); }
+
+  // Gives calls a moment to finish, ends the drivers and closes the store, in which leases stay.
+  // Returns false if a client holds up gRPC's shutdown, and so would hold up the destructor.
+  bool Stop();
 
  private:
   SystemClock clock_;

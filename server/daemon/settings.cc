@@ -144,8 +144,6 @@ absl::Status CompleteSettings(Settings& settings) {
     const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
     settings.driver_dir = program.parent_path().parent_path() / DEVBROKER_DRIVER_DIR;
   }
-  if (settings.host_quota == 0)
-    settings.host_quota = sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE);
   return absl::OkStatus();
 }
 

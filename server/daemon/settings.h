@@ -22,7 +22,7 @@ struct Settings {
   LogFormat log_format = LogFormat::kText;
   spdlog::level::level_enum log_level = spdlog::level::info;
   std::optional<uint64_t> memory_reserve;
-  uint64_t host_quota = 0;
+  std::optional<uint64_t> host_quota;
   uint64_t decisions_to_keep = 100'000;
   uint64_t ended_leases_to_keep = 10'000;
 };

@@ -1,18 +1,40 @@
 #include "server/jobs/borrower.h"
 
+#include <functional>
+
 namespace devbroker::server {
+namespace {
+
+// How long a reader may take over one window before its job loses the loan.
+constexpr absl::Duration kStall = absl::Seconds(1);
+
+}  // namespace
 
 void Borrower::Enter(Callback<Claim> claimed) {
-  lessor_.Borrow(request_,
-                 strand_.Wrap([this, claimed = std::move(claimed)](absl::StatusOr<Loan> loan) {
-                   if (!loan.ok()) return claimed(loan.status());
-                   loan_ = *std::move(loan);
-                   request_.previous = loan_.device;
-                   // The memory may be leased the moment that it is returned, so none stays in the
-                   // pool.
-                   const CallOptions options{.memory_limit = loan_.resources.memory, .trim = true};
-                   claimed(Claim{&ContextFor(loan_), options, loan_.decision_id});
-                 }));
+  ++steps_;
+  if (loan_) return strand_.Run(std::bind_front(std::move(claimed), claim_));
+  auto lent = [this, claimed = std::move(claimed)](absl::StatusOr<Loan> loan) {
+    if (!loan.ok()) return claimed(loan.status());
+    request_.previous = loan->device;
+    // The memory may be leased the moment that it is returned, so none stays in the pool.
+    const CallOptions options{.memory_limit = loan->resources.memory, .trim = true};
+    claim_ = {&ContextFor(*loan), options, loan->decision_id};
+    loan_ = *std::move(loan);
+    claimed(claim_);
+  };
+  ticket_ = lessor_.Borrow(request_, strand_.Wrap(std::move(lent)));
+}
+
+void Borrower::Pause() {
+  auto leave_if_stalled = [weak = weak_from_this(), steps = steps_] {
+    const std::shared_ptr<Borrower> self = weak.lock();
+    if (self != nullptr && self->steps_ == steps) self->Leave();
+  };
+  clock_.RunAt(After(clock_.Now(), kStall), strand_.Wrap(std::move(leave_if_stalled)));
+}
+
+void Borrower::Leave() {
+  if (const std::optional<Loan> loan = std::exchange(loan_, std::nullopt)) lessor_.Return(*loan);
 }
 
 Context& Borrower::ContextFor(const Loan& loan) {

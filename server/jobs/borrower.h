@@ -1,10 +1,14 @@
 #ifndef DEVBROKER_SERVER_JOBS_BORROWER_H_
 #define DEVBROKER_SERVER_JOBS_BORROWER_H_
 
+#include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/strand.h"
+#include "server/clock/clock.h"
 #include "server/jobs/site.h"
 #include "server/leases/lessor.h"
 
@@ -14,24 +18,36 @@ namespace devbroker::server {
 // idle one takes nothing from a lease that is given its units.
 using BorrowedContexts = std::map<const Device*, Context>;
 
-// The site of one job that has no lease. It borrows a device anew for each step, so a caller that
-// is slow to read its result holds no units.
-class Borrower final : public Site {
+// The site of one job that has no lease. It keeps its loan from step to step, so that a lease
+// request waits the job out. If the job's reader stalls, it returns the loan and later borrows
+// anew.
+class Borrower final : public Site, public std::enable_shared_from_this<Borrower> {
  public:
-  Borrower(Lessor& lessor, Strand& strand, BorrowedContexts& contexts, LoanRequest request)
-      : lessor_(lessor), strand_(strand), contexts_(contexts), request_(std::move(request)) {}
+  Borrower(Lessor& lessor, Strand& strand, Clock& clock, BorrowedContexts& contexts,
+           LoanRequest request)
+      : lessor_(lessor),
+        strand_(strand),
+        clock_(clock),
+        contexts_(contexts),
+        request_(std::move(request)) {}
 
   void Enter(Callback<Claim> claimed) override;
-  void Leave() override { lessor_.Return(loan_); }
+  void Withdraw() override { lessor_.Withdraw(ticket_); }
+  void Pause() override;
+  void Leave() override;
 
  private:
   Context& ContextFor(const Loan& loan);
 
   Lessor& lessor_;
   Strand& strand_;
+  Clock& clock_;
   BorrowedContexts& contexts_;
   LoanRequest request_;
-  Loan loan_;
+  Lessor::Ticket ticket_ = 0;
+  std::optional<Loan> loan_;
+  Claim claim_;  // Valid while there is a loan.
+  uint64_t steps_ = 0;
 };
 
 }  // namespace devbroker::server

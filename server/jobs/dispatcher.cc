@@ -28,7 +28,7 @@ absl::Status EarlierFailure(const JobReport& job) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Inventory& inventory, Lessor& lessor, const Clock& clock,
+Dispatcher::Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock,
                        HostMemory& host_memory)
     : inventory_(inventory),
       lessor_(lessor),
@@ -57,23 +57,37 @@ absl::StatusOr<std::shared_ptr<Task>> Dispatcher::Download(const Caller& caller,
   return made.task;
 }
 
-void Dispatcher::Submit(AdmittedJob admitted, std::string request_id,
+void Dispatcher::Submit(const Caller& caller, const std::string& lease_id,
+                        absl::StatusOr<AdmittedJob> admitted, std::string request_id,
                         Callback<JobReport> submitted) {
-  strand_.Run([this, made = MakeTask(std::move(admitted), nullptr),
-               request_id = std::move(request_id), submitted = std::move(submitted)] {
-    const JobReport& job = made.task->report();
+  if (const absl::StatusOr<Lease> lease = lessor_.GetActive(caller, lease_id); !lease.ok()) {
+    return submitted(lease.status());
+  }
+  const absl::Status admission = admitted.status();
+  const NewTask made = admission.ok() ? MakeTask(*std::move(admitted), nullptr) : NewTask();
+  strand_.Run([this, lease_id, admission, made, request_id = std::move(request_id),
+               submitted = std::move(submitted)] {
     // A lease that is active here has its jobs forgotten later on this strand, this one included.
-    if (const absl::Status active = lessor_.CheckActive(job.lease_id); !active.ok()) {
+    if (const absl::Status active = lessor_.CheckActive(lease_id); !active.ok()) {
       return submitted(active);
     }
-    if (const std::shared_ptr<Task> earlier = book_.FindRequest(job.lease_id, request_id)) {
+    if (const std::shared_ptr<Task> earlier = book_.FindRequest(lease_id, request_id)) {
       return submitted(earlier->report());
     }
+    if (!admission.ok()) return submitted(admission);
     Launch(made);
+    const JobReport& job = made.task->report();
     if (job.ended()) return submitted(job.error);  // The queue is full.
     book_.Keep(made.task, request_id);
     submitted(job);
   });
+}
+
+void Dispatcher::Submit(AdmittedJob admitted, std::string request_id,
+                        Callback<JobReport> submitted) {
+  const Caller checked{admitted.owner, /*admin=*/true};  // Admission has checked the ownership.
+  const std::string lease_id = std::get<QueueName>(admitted.target).lease_id;
+  Submit(checked, lease_id, std::move(admitted), std::move(request_id), std::move(submitted));
 }
 
 void Dispatcher::Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
@@ -145,7 +159,7 @@ Dispatcher::NewTask Dispatcher::MakeTask(AdmittedJob admitted, Listener listener
   } else {
     const uint64_t memory = admitted.job.dry_run ? 0 : admitted.job.spec.bytes();
     site = std::make_shared<Borrower>(
-        lessor_, strand_, borrowed_contexts_,
+        lessor_, strand_, clock_, borrowed_contexts_,
         LoanRequest{admitted.owner, std::get<Selector>(admitted.target), memory});
   }
   made.task = std::make_shared<NonzeroTask>(surroundings(), std::move(site), std::move(report),

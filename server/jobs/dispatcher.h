@@ -22,8 +22,7 @@ using Delivery = std::function<bool(absl::StatusOr<T>)>;
 // strand, on which callbacks and listeners run too. No call waits. Thread-safe.
 class Dispatcher {
  public:
-  Dispatcher(const Inventory& inventory, Lessor& lessor, const Clock& clock,
-             HostMemory& host_memory);
+  Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock, HostMemory& host_memory);
 
   Workspaces& workspaces() { return workspaces_; }
 
@@ -32,7 +31,11 @@ class Dispatcher {
   absl::StatusOr<std::shared_ptr<Task>> Download(const Caller& caller, const std::string& lease_id,
                                                  const std::string& buffer_id, Listener listener);
 
-  // Queues a job that names a lease, and that the caller will ask about later.
+  // Queues a job that names a lease, and that the caller will ask about later. A repeated request
+  // id gives the earlier job, even if the repeat has failed its admission.
+  void Submit(const Caller& caller, const std::string& lease_id,
+              absl::StatusOr<AdmittedJob> admitted, std::string request_id,
+              Callback<JobReport> submitted);
   void Submit(AdmittedJob admitted, std::string request_id, Callback<JobReport> submitted);
 
   enum class Inquiry : uint8_t { kGet, kWait, kCancel };
@@ -62,7 +65,7 @@ class Dispatcher {
 
   const Inventory& inventory_;
   Lessor& lessor_;
-  const Clock& clock_;
+  Clock& clock_;
   HostMemory& host_memory_;
   Strand strand_;
   Workspaces workspaces_;

@@ -1,5 +1,7 @@
 #include "server/jobs/host_memory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -12,24 +14,43 @@ namespace devbroker::server {
 namespace {
 
 constexpr absl::Duration kIdleTime = absl::Seconds(10);
+constexpr uint64_t kGrain = uint64_t{64} << 10;
 
-// Sizes come in classes, eight to each doubling, so that a segment is likely to be wanted again.
-uint64_t SizeClass(uint64_t bytes) {
-  const uint64_t step = std::max(std::bit_floor(bytes) / 8, uint64_t{64} << 10);
+uint64_t RoundUp(uint64_t bytes, uint64_t step) {
   return std::max((bytes + step - 1) / step, uint64_t{1}) * step;
+}
+
+// Sizes come in classes, eight to each doubling, so that a segment is likely to be wanted again;
+// but not when `room` is short, since the rounding would take what a window needs.
+uint64_t SizeFor(uint64_t bytes, uint64_t room) {
+  const uint64_t in_class = RoundUp(bytes, std::max(std::bit_floor(bytes) / 8, kGrain));
+  return in_class <= room / 2 ? in_class : std::min(RoundUp(bytes, kGrain), room);
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& owner,
-                                                          uint64_t bytes) {
+uint64_t DefaultHostQuota(const Inventory& inventory) {
+  uint64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const Device& device : inventory.devices()) {
+    if (device.info.type != hal::DeviceType::kCpu) continue;
+    memory = std::min(memory, device.info.memory_bytes);
+  }
+  return memory / 2;
+}
+
+absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& owner, uint64_t bytes,
+                                                          Fit fit) {
   std::unique_ptr<Segment> segment;
   uint64_t size = 0;
   {
     std::list<Idle> leaving;
     const MutexLock lock(mutex_);
     Account& account = accounts_[owner];
-    const uint64_t room = quota_ - account.used_bytes;
+    uint64_t room = quota_ - std::min(quota_, account.used_bytes);
+    if (fit == Fit::kWindow) {
+      room = std::max(room / kGrain * kGrain, kGrain);
+      bytes = std::min(bytes, room);
+    }
     if (bytes > room) {
       return MakeError(reason::kLimitExceeded,
                        absl::StrCat("this needs ", FormatBytes(bytes), " of host memory, and ",
@@ -37,18 +58,20 @@ absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& own
                                     FormatBytes(quota_), " (the daemon's memory.host_quota)"),
                        {{"needed_bytes", absl::StrCat(bytes)}, {"free_bytes", absl::StrCat(room)}});
     }
-    size = std::min(SizeClass(bytes), room);
+    size = SizeFor(bytes, room);
     account.used_bytes += size;
     // The most recently used is the warmest.
-    const auto fit =
+    const auto warm =
         std::find_if(account.idle.rbegin(), account.idle.rend(),
                      [&](const Idle& idle) { return idle.segment->memory().size() == size; });
-    if (fit != account.idle.rend()) {
-      segment = std::move(fit->segment);
-      account.idle.erase(std::next(fit).base());
+    if (warm != account.idle.rend()) {
+      segment = std::move(warm->segment);
+      account.idle.erase(std::next(warm).base());
       account.idle_bytes -= size;
     }
-    while (account.used_bytes + account.idle_bytes > quota_) EvictOldest(account, leaving);
+    while (!account.idle.empty() && account.used_bytes + account.idle_bytes > quota_) {
+      EvictOldest(account, leaving);
+    }
   }
   if (segment == nullptr) {
     absl::StatusOr<std::unique_ptr<Segment>> fresh = Segment::Create(size);
@@ -62,12 +85,6 @@ absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& own
   return std::shared_ptr<Segment>(segment.release(), [this, owner, size](Segment* done) {
     GiveBack(owner, size, std::unique_ptr<Segment>(done));
   });
-}
-
-uint64_t HostMemory::Room(const std::string& owner) {
-  const MutexLock lock(mutex_);
-  const auto account = accounts_.find(owner);
-  return quota_ - (account == accounts_.end() ? 0 : account->second.used_bytes);
 }
 
 void HostMemory::GiveBack(const std::string& owner, uint64_t bytes,

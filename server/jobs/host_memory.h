@@ -11,8 +11,12 @@
 #include "base/mutex.h"
 #include "server/clock/clock.h"
 #include "server/drivers/segment.h"
+#include "server/inventory/inventory.h"
 
 namespace devbroker::server {
+
+// Half of the machine's memory, or of the CPU device's if that is less, as it is in a cgroup.
+uint64_t DefaultHostQuota(const Inventory& inventory);
 
 // The shared memory that tensors pass through, within a quota for each owner. Fresh pages fill many
 // times slower than warm ones, so a segment is kept for a few seconds after use, but only for the
@@ -21,12 +25,14 @@ class HostMemory {
  public:
   HostMemory(Clock& clock, uint64_t quota) : clock_(clock), quota_(quota) {}
 
-  // A segment of at least `bytes`, which returns to the pool with its last reference. This object
-  // must outlive it. LIMIT_EXCEEDED past the owner's quota.
-  absl::StatusOr<std::shared_ptr<Segment>> Take(const std::string& owner, uint64_t bytes);
+  enum class Fit : uint8_t {
+    kWhole,   // At least the bytes asked for, or LIMIT_EXCEEDED past the owner's quota.
+    kWindow,  // Fewer if the quota is tight, but a multiple of 64 KiB, and that much even past it.
+  };
 
-  // What Take() could give the owner now.
-  uint64_t Room(const std::string& owner);
+  // A segment that returns to the pool with its last reference. This object must outlive it.
+  absl::StatusOr<std::shared_ptr<Segment>> Take(const std::string& owner, uint64_t bytes,
+                                                Fit fit = Fit::kWhole);
 
  private:
   struct Idle {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "server/leases/lease.h"
 
 namespace devbroker::server {
 namespace {
@@ -46,10 +47,7 @@ void JobBook::Keep(const std::shared_ptr<Task>& task, const std::string& request
 void JobBook::OnSubmittedEnd(const JobReport& job, const std::string& request_id) {
   const auto found = submitted_.find(job.lease_id);
   if (found == submitted_.end()) return;
-  std::list<JobReport>& failures = unreported_[job.owner];
-  if (job.state == JobState::kFailed && failures.size() < kUnreportedFailuresToKeep) {
-    failures.push_back(job);
-  }
+  if (job.state == JobState::kFailed) KeepFailure(job);
   Submitted& submitted = found->second;
   submitted.ended.emplace_back(job.id, request_id);
   if (submitted.ended.size() > kEndedJobsToKeep) {
@@ -57,6 +55,18 @@ void JobBook::OnSubmittedEnd(const JobReport& job, const std::string& request_id
     submitted.by_request.erase(submitted.ended.front().second);
     submitted.ended.pop_front();
   }
+}
+
+void JobBook::KeepFailure(const JobReport& job) {
+  std::list<JobReport>& failures = unreported_[job.owner];
+  if (failures.size() >= kUnreportedFailuresToKeep) {
+    // Failures on ended leases make way, since their owner may never ask for them.
+    const auto stale = std::ranges::find_if(
+        failures, [&](const JobReport& failure) { return !submitted_.contains(failure.lease_id); });
+    if (stale == failures.end()) return;
+    failures.erase(stale);
+  }
+  failures.push_back(job);
 }
 
 absl::StatusOr<std::shared_ptr<Task>> JobBook::Find(const std::string& lease_id,
@@ -94,7 +104,9 @@ void JobBook::MarkReported(const JobReport& job) {
 void JobBook::ForgetLease(const std::string& lease_id) {
   if (submitted_.erase(lease_id) == 0) return;
   for (auto& [owner, failures] : unreported_) {
-    failures.remove_if([&](const JobReport& failure) { return failure.lease_id == lease_id; });
+    failures.remove_if([&](const JobReport& failure) {
+      return failure.lease_id == lease_id && IsRelease(failure.error);
+    });
   }
 }
 

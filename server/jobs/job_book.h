@@ -46,6 +46,7 @@ class JobBook {
   std::optional<JobReport> FirstUnreportedFailure(const Scope& scope) const;
   void MarkReported(const JobReport& job);
 
+  // Keeps the lease's unreported failures, but for those that its own release has caused.
   void ForgetLease(const std::string& lease_id);
 
  private:
@@ -56,6 +57,7 @@ class JobBook {
   };
 
   void OnSubmittedEnd(const JobReport& job, const std::string& request_id);
+  void KeepFailure(const JobReport& job);
 
   std::map<std::string, std::list<std::shared_ptr<Task>>> outstanding_;  // By owner.
   std::map<std::string, std::list<JobReport>> unreported_;               // By owner.

@@ -11,6 +11,22 @@
 #include "base/text.h"
 
 namespace devbroker::server {
+namespace {
+
+// Half of the working memory that a driver allows beyond any budget. The rest is for staging.
+constexpr uint64_t kAssuredMarkBytes = uint64_t{512} << 10;
+// Not eight, since tiles have counts too, and the driver's pool rounds up.
+constexpr uint64_t kMarksPerByte = 6;
+
+absl::Status BlameMarks(const absl::Status& over_budget) {
+  return MakeError(reason::kOverBudget,
+                   absl::StrCat("the marks, a bit for each input element, do not fit unless the "
+                                "result is streamed or only counted: ",
+                                over_budget.message()),
+                   DetailsOf(over_budget));
+}
+
+}  // namespace
 
 NonzeroTask::NonzeroTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
                          Listener listener, NonzeroJob job)
@@ -43,24 +59,50 @@ void NonzeroTask::Release() {
 
 void NonzeroTask::Launch(const CallOptions& options, const std::shared_ptr<ContextProxy>& context) {
   const uint64_t left = job_.spec.elements() - next_element_;
+  const uint64_t wanted = stretch_ == 0 ? left : std::min(stretch_, left);
+  const uint64_t markable = Markable(options);
+  const bool divisible =
+      job_.output == NonzeroOutput::kWindows || job_.output == NonzeroOutput::kCount;
+  const uint64_t elements = divisible ? std::min(wanted, markable) : wanted;
+  const bool counts_a_part = stretch_ == 0 && elements < job_.spec.elements();
   NonzeroCall call{.spec = job_.spec,
-                   .elements = {next_element_, stretch_ == 0 ? left : std::min(stretch_, left)},
+                   .elements = {next_element_, elements},
                    .input = job_.host.get(),
                    .input_offset = job_.buffer_offset};
   if (job_.buffer != nullptr) call.input = job_.buffer->handle;
-  if (window_.segment != nullptr) {
+  if (window_.segment != nullptr && !counts_a_part) {
     call.output = window_.segment.get();
     call.output_limit = window_.bytes.size();
   } else if (job_.output == NonzeroOutput::kBuffer) {
     call.output = result_handle_;
     call.output_limit = budget().free();
   }
-  context->Nonzero(
-      options, call,
-      Continuation([this, context, elements = call.elements.count](NonzeroOutcome outcome) {
-        mutable_report().device_time += outcome.device_time;
-        stretch_ == 0 ? OnCounted(outcome, context) : OnStretch(outcome, elements);
-      }));
+  const auto next = Continuation([this, context, elements](NonzeroOutcome outcome) {
+    mutable_report().device_time += outcome.device_time;
+    stretch_ == 0 ? OnCounting(outcome, elements, context) : OnStretch(outcome, elements);
+  });
+  context->Nonzero(options, call,
+                   [next, tight = elements > markable](absl::StatusOr<NonzeroOutcome> outcome) {
+                     if (tight && HasReason(outcome.status(), reason::kOverBudget)) {
+                       outcome = BlameMarks(outcome.status());
+                     }
+                     next(std::move(outcome));
+                   });
+}
+
+uint64_t NonzeroTask::Markable(const CallOptions& options) const {
+  const uint64_t free = job_.workspace != nullptr ? budget().free() : options.memory_limit;
+  return (free + kAssuredMarkBytes) * kMarksPerByte;
+}
+
+void NonzeroTask::OnCounting(NonzeroOutcome outcome, uint64_t elements,
+                             const std::shared_ptr<ContextProxy>& context) {
+  rows_left_ += outcome.count;
+  next_element_ += elements;
+  if (next_element_ < job_.spec.elements()) return EndStep(/*last=*/false);
+  next_element_ = 0;
+  outcome.count = rows_left_;
+  OnCounted(outcome, context);
 }
 
 void NonzeroTask::OnCounted(const NonzeroOutcome& outcome,
@@ -73,6 +115,14 @@ void NonzeroTask::OnCounted(const NonzeroOutcome& outcome,
     return kept.ok() ? EndStep(/*last=*/true) : Fail(WithDetail(kept, "count", outcome.count));
   }
   if (outcome.written || summary.bytes() == 0) return EndStep(/*last=*/true, Rows(outcome.count));
+  if (job_.output == NonzeroOutput::kOneWindow && summary.bytes() <= kMaxInlineResultBytes) {
+    return Fail(MakeError(
+        reason::kLimitExceeded,
+        absl::StrCat("the result needs ", FormatBytes(summary.bytes()), " of host memory, and ",
+                     Quote(report().owner), " has ", FormatBytes(window_.bytes.size()),
+                     " left (the daemon's memory.host_quota); use StreamNonzero"),
+        {{"count", absl::StrCat(summary.count)}, {"needed_bytes", absl::StrCat(summary.bytes())}}));
+  }
   if (job_.output == NonzeroOutput::kOneWindow) {
     return Fail(MakeError(
         reason::kResultTooLarge,
@@ -86,7 +136,6 @@ void NonzeroTask::OnCounted(const NonzeroOutcome& outcome,
   const absl::uint128 even = absl::uint128(job_.spec.elements()) * window_rows() * 3 / 4 /
                              std::max(outcome.count, window_rows());
   stretch_ = std::max(window_rows(), static_cast<uint64_t>(even));
-  rows_left_ = outcome.count;
   EndStep(/*last=*/false);
 }
 

@@ -34,7 +34,7 @@ struct NonzeroJob {
 
 // The first step counts the whole input, and writes the result if it fits one window. Otherwise
 // each further step is a nonzero of its own over the next stretch of the input, so the driver keeps
-// nothing between steps.
+// nothing between steps. The count too goes by stretches if the marks of the whole would not fit.
 class NonzeroTask final : public Task {
  public:
   NonzeroTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
@@ -45,19 +45,23 @@ class NonzeroTask final : public Task {
   void Release() override;
 
   void Launch(const CallOptions& options, const std::shared_ptr<ContextProxy>& context);
+  void OnCounting(NonzeroOutcome outcome, uint64_t elements,
+                  const std::shared_ptr<ContextProxy>& context);
   void OnCounted(const NonzeroOutcome& outcome, const std::shared_ptr<ContextProxy>& context);
   void OnStretch(const NonzeroOutcome& outcome, uint64_t elements);
   absl::Status KeepResult(const NonzeroOutcome& outcome,
                           const std::shared_ptr<ContextProxy>& context);
 
   Budget& budget() const { return job_.workspace->partitions[report().partition]->budget(); }
+  // How many elements can surely be marked in the memory that is free.
+  uint64_t Markable(const CallOptions& options) const;
   uint64_t window_rows() const { return window_.bytes.size() / job_.spec.coordinate_bytes(); }
   Window Rows(uint64_t count) const;
 
   NonzeroJob job_;
   const BufferHandle result_handle_ = NewBufferHandle();
   Window window_;
-  uint64_t stretch_ = 0;  // The elements of a further step; 0 before the first has ended.
+  uint64_t stretch_ = 0;  // The elements of a further step; 0 until the count is known.
   uint64_t next_element_ = 0;
   uint64_t rows_left_ = 0;
 };

@@ -40,11 +40,11 @@ void Partition::Close(const absl::Status& cause, std::function<void()> closed) {
 }
 
 void Partition::Enter(Callback<Claim> claimed) {
-  strand_.Run([this, claimed = std::move(claimed)] {
-    if (const absl::Status active = lessor_.CheckActive(lease_id_); !active.ok())
-      return claimed(active);
-    claimed(Claim{&context_, {.memory_limit = budget_.total()}});
-  });
+  lessor_.ConfirmActive(
+      lease_id_, strand_.Wrap([this, claimed = std::move(claimed)](const absl::Status& active) {
+        if (!active.ok()) return claimed(active);
+        claimed(Claim{&context_, {.memory_limit = budget_.total()}});
+      }));
 }
 
 }  // namespace devbroker::server

@@ -32,7 +32,6 @@ class Partition final : public Site {
 
   // Fails unless the lease is still active.
   void Enter(Callback<Claim> claimed) override;
-  void Leave() override {}
 
  private:
   Lessor& lessor_;

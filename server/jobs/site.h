@@ -21,10 +21,14 @@ class Site {
  public:
   virtual ~Site() = default;
 
-  // Calls `claimed` on the strand, never inside this call.
+  // Claims the site for a step. Calls `claimed` on the strand, never inside this call.
   virtual void Enter(Callback<Claim> claimed) = 0;
-  // Ends a claim, once no call to the driver is in flight.
-  virtual void Leave() = 0;
+  // Makes an Enter() fail now, if it is waiting for other jobs.
+  virtual void Withdraw() {}
+  // The task is between steps, and waits for its reader.
+  virtual void Pause() {}
+  // The task has ended, perhaps without having entered. No call to the driver is in flight.
+  virtual void Leave() {}
 };
 
 }  // namespace devbroker::server

@@ -35,6 +35,7 @@ void Task::Start() {
 
 void Task::Abort(absl::Status cause) {
   abort_.Update(std::move(cause));
+  if (phase_ == Phase::kClaiming) site_->Withdraw();
   if (phase_ == Phase::kQueued || phase_ == Phase::kPaused) End(abort_);
 }
 
@@ -63,20 +64,18 @@ void Task::OnClaim(const absl::StatusOr<Claim>& claim) {
 
 void Task::EndStep(bool last, Window window) {
   if (aborted()) return Fail(abort_);
-  site_->Leave();
   if (last) return End(absl::OkStatus(), std::move(window));
   if (window.bytes.empty()) return ClaimSite();
   phase_ = Phase::kPaused;
+  site_->Pause();
   listener_(report_, std::move(window));
 }
 
-void Task::Fail(absl::Status error) {
-  site_->Leave();
-  End(aborted() ? abort_ : std::move(error));
-}
+void Task::Fail(absl::Status error) { End(aborted() ? abort_ : std::move(error)); }
 
 void Task::End(absl::Status status, Window window) {
   const std::shared_ptr<Task> self = shared_from_this();  // An observer may drop the last other.
+  site_->Leave();
   if (report_.state == JobState::kQueued) {
     report_.queue_time = absl::FromChrono(surroundings_.clock.Now() - arrival_);
   }
@@ -113,13 +112,10 @@ void Task::WithContext(const Claim& claim, Buffer* buffer,
 }
 
 absl::StatusOr<Window> Task::TakeWindow(uint64_t wanted) {
-  constexpr uint64_t kSmallest = uint64_t{64} << 10;
-  HostMemory& memory = surroundings_.host_memory;
-  // A multiple of kSmallest ends between elements.
-  const uint64_t room = memory.Room(report_.owner) / kSmallest * kSmallest;
-  const uint64_t bytes = std::min(wanted, std::max(room, kSmallest));
-  ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment, memory.Take(report_.owner, bytes));
-  return Window{segment, segment->memory().first(bytes)};
+  ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment,
+                   surroundings_.host_memory.Take(report_.owner, wanted, HostMemory::Fit::kWindow));
+  // A smaller segment than was wanted still ends between elements.
+  return Window{segment, segment->memory().first(std::min(wanted, segment->memory().size()))};
 }
 
 absl::Status CancelledError() { return Error(reason::kJobCancelled, "the job was cancelled"); }

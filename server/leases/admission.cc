@@ -30,17 +30,28 @@ void Lessor::Acquire(LeaseRequest request, Callback<Lease> granted) {
   acquisitions_.push_back(std::move(acquisition));
 }
 
-void Lessor::Borrow(LoanRequest request, Callback<Loan> lent) {
+Lessor::Ticket Lessor::Borrow(LoanRequest request, Callback<Loan> lent) {
   Deferred after;
   const MutexLock lock(mutex_);
   Borrowing borrowing{std::move(request), std::move(lent)};
-  if (!TryBorrow(borrowing, after)) borrowings_.push_back(std::move(borrowing));
+  const Ticket ticket = ++last_ticket_;
+  if (!TryBorrow(borrowing, after)) borrowings_.emplace(ticket, std::move(borrowing));
+  return ticket;
+}
+
+void Lessor::Withdraw(Ticket ticket) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  if (const auto waiting = borrowings_.extract(ticket)) {
+    after.Call(waiting.mapped().lent, Error(reason::kJobCancelled, "the job no longer waits"));
+  }
 }
 
 void Lessor::Return(const Loan& loan) {
   Deferred after;
   const MutexLock lock(mutex_);
   ledger_.Move(*loan.device, loan.resources, Use::kBorrowed, Use::kFree);
+  lent_out_.erase(loan.device);
   RetryWaiting(after);
 }
 
@@ -80,11 +91,13 @@ std::vector<Resources> Lessor::Expected() const {
 bool Lessor::TryAcquire(Acquisition& acquisition, Deferred& after) {
   const LeaseRequest& request = acquisition.request;
   if (LeaseEntry* earlier = table_.FindRequest(request.owner, request.request_id)) {
-    ExpireIfDue(*earlier, after);
+    ExpireIfDue(*earlier);
     if (earlier->phase == LeaseEntry::Phase::kGranting) {
       earlier->waiters.push_back(std::move(acquisition.granted));
     } else if (const std::optional<LeaseEnd>& end = earlier->record.end) {
-      after.Call(std::move(acquisition.granted), EndedError(earlier->record.id, *end));
+      constexpr const char* kAdvice = "this request id is that lease's, so use a new request id";
+      ReportEnd(*earlier, EndedError(earlier->record.id, *end, kAdvice),
+                std::move(acquisition.granted), after);
     } else {
       after.Call(std::move(acquisition.granted), Snapshot(*earlier));
     }
@@ -108,7 +121,8 @@ bool Lessor::TryAcquire(Acquisition& acquisition, Deferred& after) {
   return true;
 }
 
-bool Lessor::TryBorrow(const Borrowing& borrowing, Deferred& after) {
+bool Lessor::TryBorrow(Borrowing& borrowing, Deferred& after) {
+  if (lent_out_.contains(borrowing.awaited)) return false;
   const LoanRequest& request = borrowing.request;
   const Part part = PartOf(request);
   Selection selection = Select(part, inventory_.devices(), Expected());
@@ -119,12 +133,13 @@ bool Lessor::TryBorrow(const Borrowing& borrowing, Deferred& after) {
   }
   const Device& device = *selection.device;
   Resources free = ledger_.Find(device, {Use::kFree});
-  const bool lent_out = !ledger_.Find(device, {Use::kBorrowed}).units.empty();
+  borrowing.awaited = &device;
   const bool wanted = std::ranges::any_of(
       acquisitions_, [&](const Acquisition& waiting) { return waiting.awaited.contains(&device); });
-  if (lent_out || wanted || WhyNotNow(part, device, free)) return false;
+  if (lent_out_.contains(&device) || wanted || WhyNotNow(part, device, free)) return false;
 
   ledger_.Move(device, free, Use::kFree, Use::kBorrowed);
+  lent_out_.insert(&device);
   if (&device != request.previous)
     decisions_.Record(request.owner, Purpose::kJob, selection.decision);
   after.Call(borrowing.lent, Loan{&device, std::move(free), selection.decision.id});
@@ -136,7 +151,7 @@ void Lessor::RetryWaiting(Deferred& after) {
     it = TryAcquire(*it, after) ? acquisitions_.erase(it) : std::next(it);
   }
   for (auto it = borrowings_.begin(); it != borrowings_.end();) {
-    it = TryBorrow(*it, after) ? borrowings_.erase(it) : std::next(it);
+    it = TryBorrow(it->second, after) ? borrowings_.erase(it) : std::next(it);
   }
 }
 

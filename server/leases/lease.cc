@@ -1,5 +1,7 @@
 #include "server/leases/lease.h"
 
+#include <utility>
+
 #include "base/error.h"
 
 namespace devbroker::server {
@@ -18,13 +20,18 @@ const char* PastTense(EndReason reason) {
   return "ended";
 }
 
-absl::Status EndedError(const std::string& lease_id, const LeaseEnd& end) {
+absl::Status EndedError(const std::string& lease_id, const LeaseEnd& end,
+                        absl::string_view advice) {
   const Reason& cause =
       end.reason == EndReason::kExpired ? reason::kLeaseExpired : reason::kLeaseEnded;
-  return WithDetail(Error(cause, lease_id, " ", PastTense(end.reason), " at ",
-                          absl::FormatTime("%Y-%m-%d %H:%M:%S UTC", end.time, absl::UTCTimeZone()),
-                          "; acquire a new lease"),
-                    "lease_id", lease_id);
+  const std::string time = absl::FormatTime("%Y-%m-%d %H:%M:%S UTC", end.time, absl::UTCTimeZone());
+  absl::Status error = MakeError(
+      cause, absl::StrCat(lease_id, " ", PastTense(end.reason), " at ", time, "; ", advice),
+      {{"lease_id", lease_id}});
+  if (end.reason != EndReason::kReleased) return error;
+  return WithDetail(std::move(error), "released", "true");
 }
+
+bool IsRelease(const absl::Status& error) { return DetailsOf(error).contains("released"); }
 
 }  // namespace devbroker::server

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "base/error.h"
 #include "server/selection/part.h"
 #include "server/store/lease_record.h"
 
@@ -42,7 +44,13 @@ struct Lease {
 const char* PastTense(EndReason reason);
 
 // The error for using a lease that has ended.
-absl::Status EndedError(const std::string& lease_id, const LeaseEnd& end);
+absl::Status EndedError(const std::string& lease_id, const LeaseEnd& end,
+                        absl::string_view advice = "acquire a new lease");
+// Whether `error` is the EndedError() of a lease that its owner has released.
+bool IsRelease(const absl::Status& error);
+
+// For using a lease whose end is not yet on disk, and so would be undone by a crash.
+inline constexpr Reason kLeaseUnsettled{"LEASE_UNSETTLED", absl::StatusCode::kAborted};
 
 }  // namespace devbroker::server
 

@@ -32,11 +32,14 @@ struct LeaseEntry {
   std::vector<const Device*> devices;
   Instant deadline;
   Clock::Timer timer;
+  bool work_told_to_stop = false;
   // It ends when both of these are true.
   bool end_stored = false;
   bool work_stopped = false;
   // Those who wait for the grant, or for the end.
   std::vector<Callback<Lease>> waiters;
+  // Those who wait only for the end to be stored, or to fail to be.
+  std::vector<Done> awaiting_store;
 };
 
 // Finds leases by id, by request id and in order of age. Entries do not move. Not thread-safe.

@@ -20,6 +20,13 @@ absl::Status NotFound(const std::string& id) {
                "; it was never granted here, or it ended long ago");
 }
 
+absl::Status CheckNotEnded(const LeaseEntry& entry) {
+  if (!entry.record.end) return absl::OkStatus();
+  if (entry.end_stored) return EndedError(entry.record.id, *entry.record.end);
+  return Error(kLeaseUnsettled, entry.record.id,
+               " can't be used while a change to it is being stored; try again");
+}
+
 }  // namespace
 
 Lessor::Lessor(const Inventory& inventory, Store& store, Clock& clock, uint64_t last_decision_id,
@@ -33,12 +40,12 @@ Lessor::Lessor(const Inventory& inventory, Store& store, Clock& clock, uint64_t 
       decisions_(store, clock, last_decision_id) {}
 
 void Lessor::Restore(Recovered recovered) {
-  Deferred after;
   const MutexLock lock(mutex_);
   last_fencing_token_ = recovered.last_fencing_token;
   for (LeaseRecord& record : recovered.leases) {
     LeaseEntry& entry = table_.Add(std::move(record));
     if (entry.record.end) {
+      entry.end_stored = true;
       Retire(entry);
       continue;
     }
@@ -52,22 +59,27 @@ void Lessor::Restore(Recovered recovered) {
     }
     Activate(entry);
     spdlog::info("{} of {} is restored", entry.record.id, entry.record.owner);
-    if (gone) BeginEnding(entry, EndReason::kDeviceGone, after);
+    if (gone) BeginEnding(entry, EndReason::kDeviceGone);
   }
 }
 
-absl::StatusOr<Lease> Lessor::Renew(const Caller& caller, const std::string& id) {
+void Lessor::Renew(const Caller& caller, const std::string& id, Callback<Lease> renewed) {
   Deferred after;
   const MutexLock lock(mutex_);
-  ASSIGN_OR_RETURN(LeaseEntry* const entry, FindActive(caller, id, after));
-  entry->deadline = After(clock_.Now(), entry->record.ttl);  // Its timer finds this when it fires.
-  return Snapshot(*entry);
+  const absl::StatusOr<LeaseEntry*> found = FindOwn(caller, id);
+  if (!found.ok()) return after.Call(std::move(renewed), found.status());
+  LeaseEntry& entry = **found;
+  if (entry.record.end) {
+    return ReportEnd(entry, EndedError(id, *entry.record.end), std::move(renewed), after);
+  }
+  entry.deadline = After(clock_.Now(), entry.record.ttl);  // Its timer finds this when it fires.
+  after.Call(std::move(renewed), Snapshot(entry));
 }
 
 absl::StatusOr<Lease> Lessor::GetActive(const Caller& caller, const std::string& id) {
-  Deferred after;
   const MutexLock lock(mutex_);
-  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindActive(caller, id, after));
+  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindOwn(caller, id));
+  RETURN_IF_ERROR(CheckNotEnded(*entry));
   return Snapshot(*entry);
 }
 
@@ -75,24 +87,35 @@ void Lessor::End(const Caller& caller, const std::string& id, EndReason reason,
                  Callback<Lease> ended) {
   Deferred after;
   const MutexLock lock(mutex_);
-  const absl::StatusOr<LeaseEntry*> entry = FindActive(caller, id, after);
-  if (!entry.ok()) return after.Call(std::move(ended), entry.status());
-  (*entry)->waiters.push_back(std::move(ended));
+  const absl::StatusOr<LeaseEntry*> found = FindOwn(caller, id);
+  if (!found.ok()) return after.Call(std::move(ended), found.status());
+  LeaseEntry& entry = **found;
+  if (entry.record.end) {
+    return ReportEnd(entry, EndedError(id, *entry.record.end), std::move(ended), after);
+  }
+  entry.waiters.push_back(std::move(ended));
   // Only its owner releases a lease.
-  BeginEnding(**entry, (*entry)->record.owner == caller.name ? reason : EndReason::kRevoked, after);
+  BeginEnding(entry, entry.record.owner == caller.name ? reason : EndReason::kRevoked);
 }
 
 absl::Status Lessor::CheckActive(const std::string& id) {
   const MutexLock lock(mutex_);
   const LeaseEntry* entry = table_.Find(id);
-  if (entry == nullptr) return NotFound(id);
-  return entry->record.end ? EndedError(id, *entry->record.end) : absl::OkStatus();
+  return entry == nullptr ? NotFound(id) : CheckNotEnded(*entry);
+}
+
+void Lessor::ConfirmActive(const std::string& id, Done confirmed) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  LeaseEntry* entry = table_.Find(id);
+  if (entry == nullptr) return after.Call(std::move(confirmed), NotFound(id));
+  if (!entry->record.end) return after.Call(std::move(confirmed), absl::OkStatus());
+  ReportEnd(*entry, EndedError(id, *entry->record.end), std::move(confirmed), after);
 }
 
 absl::StatusOr<Lease> Lessor::Get(const std::string& id) {
-  Deferred after;
   const MutexLock lock(mutex_);
-  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindEntry(id, after));
+  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindEntry(id));
   return Snapshot(*entry);
 }
 
@@ -101,33 +124,42 @@ std::vector<Lease> Lessor::List(uint64_t after_token, size_t limit) {
   std::vector<Lease> leases;
   const auto& live = table_.live();
   for (auto it = live.upper_bound(after_token); it != live.end() && leases.size() < limit; ++it) {
-    if (it->second->phase == Phase::kActive) leases.push_back(Snapshot(*it->second));
+    const LeaseEntry& entry = *it->second;
+    if (entry.phase != Phase::kGranting && !entry.end_stored) leases.push_back(Snapshot(entry));
   }
   return leases;
 }
 
-absl::StatusOr<LeaseEntry*> Lessor::FindEntry(const std::string& id, Deferred& after) {
+absl::StatusOr<LeaseEntry*> Lessor::FindEntry(const std::string& id) {
   LeaseEntry* entry = table_.Find(id);
   if (entry == nullptr || entry->phase == Phase::kGranting) return NotFound(id);
-  ExpireIfDue(*entry, after);  // The deadline counts, however late its timer is.
+  ExpireIfDue(*entry);  // The deadline counts, however late its timer is.
   return entry;
 }
 
-absl::StatusOr<LeaseEntry*> Lessor::FindActive(const Caller& caller, const std::string& id,
-                                               Deferred& after) {
-  ASSIGN_OR_RETURN(LeaseEntry* const entry, FindEntry(id, after));
+absl::StatusOr<LeaseEntry*> Lessor::FindOwn(const Caller& caller, const std::string& id) {
+  ASSIGN_OR_RETURN(LeaseEntry* const entry, FindEntry(id));
   if (entry->record.owner != caller.name && !caller.admin) {
     return Error(reason::kNotAllowed, id, " belongs to ", Quote(entry->record.owner),
                  ", and you are ", Quote(caller.name));
   }
-  if (entry->record.end) return EndedError(id, *entry->record.end);
   return entry;
 }
 
+void Lessor::ReportEnd(LeaseEntry& entry, absl::Status error, Done told, Deferred& after) {
+  if (entry.end_stored) return after.Call(std::move(told), std::move(error));
+  entry.awaiting_store.emplace_back(
+      [error = std::move(error), told = std::move(told)](const absl::Status& stored) {
+        told(stored.ok() ? error : stored);
+      });
+}
+
 Lease Lessor::Snapshot(const LeaseEntry& entry) const {
-  if (entry.phase == Phase::kActive) {
-    return {entry.record, LeaseState::kActive,
-            clock_.WallNow() + absl::FromChrono(entry.deadline - clock_.Now())};
+  if (!entry.end_stored) {
+    Lease lease{entry.record, LeaseState::kActive,
+                clock_.WallNow() + absl::FromChrono(entry.deadline - clock_.Now())};
+    lease.record.end.reset();
+    return lease;
   }
   return {entry.record, entry.phase == Phase::kEnding ? LeaseState::kEnding : LeaseState::kEnded};
 }
@@ -156,28 +188,24 @@ void Lessor::WatchDeadline(LeaseEntry& entry) {
 }
 
 void Lessor::OnDeadline(const std::string& id) {
-  Deferred after;
   const MutexLock lock(mutex_);
-  const absl::StatusOr<LeaseEntry*> entry = FindEntry(id, after);
+  const absl::StatusOr<LeaseEntry*> entry = FindEntry(id);
   if (entry.ok() && (*entry)->phase == Phase::kActive) WatchDeadline(**entry);
 }
 
-void Lessor::ExpireIfDue(LeaseEntry& entry, Deferred& after) {
+void Lessor::ExpireIfDue(LeaseEntry& entry) {
   if (entry.phase == Phase::kActive && entry.deadline <= clock_.Now()) {
-    BeginEnding(entry, EndReason::kExpired, after);
+    BeginEnding(entry, EndReason::kExpired);
   }
 }
 
-void Lessor::BeginEnding(LeaseEntry& entry, EndReason reason, Deferred& after) {
+void Lessor::BeginEnding(LeaseEntry& entry, EndReason reason) {
   const LeaseEnd end{reason, clock_.WallNow()};
   clock_.Cancel(entry.timer);
   entry.phase = Phase::kEnding;
   entry.record.end = end;
   Move(entry, Use::kLeased, Use::kEnding);
-  spdlog::info("{} of {} {}", entry.record.id, entry.record.owner, PastTense(reason));
   StoreEnd(entry, end);
-  after.Call(stop_work_, entry.record.id, EndedError(entry.record.id, end),
-             [this, &entry] { OnWorkStopped(entry); });
 }
 
 void Lessor::StoreEnd(LeaseEntry& entry, LeaseEnd end) {
@@ -188,6 +216,14 @@ void Lessor::StoreEnd(LeaseEntry& entry, LeaseEnd end) {
 void Lessor::OnEndStored(LeaseEntry& entry, LeaseEnd end, const absl::Status& status) {
   Deferred after;
   const MutexLock lock(mutex_);
+  // Jobs pass their cause on to their callers, so they are stopped only now. No step has begun
+  // since the lease began to end.
+  if (!std::exchange(entry.work_told_to_stop, true)) {
+    after.Call(stop_work_, entry.record.id, status.ok() ? EndedError(entry.record.id, end) : status,
+               [this, &entry] { OnWorkStopped(entry); });
+  }
+  for (Done& waiter : std::exchange(entry.awaiting_store, {}))
+    after.Call(std::move(waiter), status);
   if (!status.ok()) {
     // The units stay taken: a restart would bring this lease back.
     Answer(entry, status, after);
@@ -195,6 +231,7 @@ void Lessor::OnEndStored(LeaseEntry& entry, LeaseEnd end, const absl::Status& st
     return;
   }
   entry.end_stored = true;
+  spdlog::info("{} of {} {}", entry.record.id, entry.record.owner, PastTense(end.reason));
   if (!entry.work_stopped) {
     entry.timer = clock_.RunAt(After(clock_.Now(), kSlowEnding),
                                [this, id = entry.record.id] { OnSlowEnding(id); });
@@ -221,6 +258,7 @@ void Lessor::FinishEndingIfReady(LeaseEntry& entry, Deferred& after) {
   Move(entry, Use::kEnding, Use::kFree);
   Answer(entry, Lease{entry.record, LeaseState::kEnded}, after);
   Retire(entry);
+  for (auto& [ticket, borrowing] : borrowings_) borrowing.awaited = nullptr;  // It may do better.
   RetryWaiting(after);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -38,7 +39,9 @@ struct Loan {
 };
 
 // Decides who has which units: grants, renews and ends leases, and lends what is left. It never
-// waits for the disk or a driver with its lock held. Thread-safe.
+// waits for the disk or a driver with its lock held. Nobody hears of an end before it is on disk:
+// until then the lease is shown as active, calls with a callback wait, and the others fail with
+// LEASE_UNSETTLED. Thread-safe.
 //
 // lessor.cc has a lease's life after its grant; admission.cc has how requests get their units.
 class Lessor {
@@ -59,7 +62,7 @@ class Lessor {
   void Acquire(LeaseRequest request, Callback<Lease> granted);
 
   // These fail unless the lease is active, and the caller's own or the caller an admin.
-  absl::StatusOr<Lease> Renew(const Caller& caller, const std::string& id);
+  void Renew(const Caller& caller, const std::string& id, Callback<Lease> renewed);
   absl::StatusOr<Lease> GetActive(const Caller& caller, const std::string& id);
   // Answers when the lease has ended, or a second after its end is on disk if its work is slow to
   // stop.
@@ -67,6 +70,8 @@ class Lessor {
 
   // Fails once a lease has begun to end. It calls nothing back, so the caller may hold a lock.
   absl::Status CheckActive(const std::string& id);
+  // The same, but it waits to learn the cause.
+  void ConfirmActive(const std::string& id, Done confirmed);
 
   // Finds anyone's lease, in any state.
   absl::StatusOr<Lease> Get(const std::string& id);
@@ -74,7 +79,10 @@ class Lessor {
   std::vector<Lease> List(uint64_t after_token, size_t limit);
 
   // Lends a device to one job at a time, in order of arrival, and after any waiting lease request.
-  void Borrow(LoanRequest request, Callback<Loan> lent);
+  using Ticket = uint64_t;
+  Ticket Borrow(LoanRequest request, Callback<Loan> lent);
+  // Answers a Borrow() with JOB_CANCELLED, if it is still waiting.
+  void Withdraw(Ticket ticket);
   void Return(const Loan& loan);
   // Refuses what Borrow() would refuse now.
   absl::Status CheckLoan(const LoanRequest& request);
@@ -98,11 +106,12 @@ class Lessor {
   struct Borrowing {
     LoanRequest request;
     Callback<Loan> lent;
+    const Device* awaited = nullptr;  // Nothing is decided again while this is lent out.
   };
 
   // These return false if the request has to wait.
   bool TryAcquire(Acquisition& acquisition, Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool TryBorrow(const Borrowing& borrowing, Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool TryBorrow(Borrowing& borrowing, Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RetryWaiting(Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RetryAt(Instant due);
   void Grant(Acquisition& acquisition, std::vector<Placement> placements)
@@ -110,19 +119,20 @@ class Lessor {
   void OnGrantStored(LeaseEntry& entry, const absl::Status& status);
   std::vector<Resources> Expected() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  absl::StatusOr<LeaseEntry*> FindEntry(const std::string& id, Deferred& after)
+  absl::StatusOr<LeaseEntry*> FindEntry(const std::string& id)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<LeaseEntry*> FindActive(const Caller& caller, const std::string& id,
-                                         Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<LeaseEntry*> FindOwn(const Caller& caller, const std::string& id)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Gives `error`, which tells of the end, once that is stored; or else the store's failure.
+  static void ReportEnd(LeaseEntry& entry, absl::Status error, Done told, Deferred& after);
   Lease Snapshot(const LeaseEntry& entry) const;
   void Move(const LeaseEntry& entry, Use from, Use to) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   static void Answer(LeaseEntry& entry, const absl::StatusOr<Lease>& answer, Deferred& after);
 
   void Activate(LeaseEntry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WatchDeadline(LeaseEntry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void ExpireIfDue(LeaseEntry& entry, Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void BeginEnding(LeaseEntry& entry, EndReason reason, Deferred& after)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ExpireIfDue(LeaseEntry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void BeginEnding(LeaseEntry& entry, EndReason reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StoreEnd(LeaseEntry& entry, LeaseEnd end);
   void FinishEndingIfReady(LeaseEntry& entry, Deferred& after)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -146,7 +156,9 @@ class Lessor {
   DecisionLog decisions_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_fencing_token_ ABSL_GUARDED_BY(mutex_) = 0;
   std::list<Acquisition> acquisitions_ ABSL_GUARDED_BY(mutex_);
-  std::list<Borrowing> borrowings_ ABSL_GUARDED_BY(mutex_);
+  std::map<Ticket, Borrowing> borrowings_ ABSL_GUARDED_BY(mutex_);
+  Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::set<const Device*> lent_out_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace devbroker::server

@@ -37,7 +37,10 @@ class UploadStream final : public UploadReactor {
   void OnDone() override { delete this; }
 
   absl::Status Take() {
-    if (writer_ && request_.has_chunk()) return writer_->Append(request_.chunk());
+    if (writer_ && request_.has_chunk()) {
+      RETURN_IF_ERROR(upload_.workspace->buffers.CheckRoom());  // Fails once the lease has ended.
+      return writer_->Append(request_.chunk());
+    }
     if (writer_ || !request_.has_header()) return OutOfOrder();
     const v1::UploadBufferRequest::Header& header = request_.header();
     ASSIGN_OR_RETURN(const hal::TensorSpec spec, FromApi(header.spec()));

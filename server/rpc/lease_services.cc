@@ -44,9 +44,8 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
 
   UnaryReactor* RenewLease(CallContext* context, const v1::RenewLeaseRequest* request,
                            v1::RenewLeaseResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
-      ASSIGN_OR_RETURN(const Lease lease, broker().lessor.Renew(caller, request->lease_id()));
-      *response->mutable_lease() = ToApi(lease);
+    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
+      broker().lessor.Renew(caller, request->lease_id(), AnswerWithLease(call, response));
       return absl::OkStatus();
     });
   }

@@ -101,12 +101,19 @@ RpcServer::RpcServer() = default;
 
 RpcServer::~RpcServer() { Stop(absl::ZeroDuration()); }
 
-void RpcServer::Stop(absl::Duration grace) {
+bool RpcServer::Stop(absl::Duration grace) {
   listeners_.clear();
-  if (server_ == nullptr) return;
-  server_->GetHealthCheckService()->Shutdown();
-  server_->Shutdown(absl::ToChronoTime(absl::Now() + grace));
+  if (server_ == nullptr) return true;
+  if (!shutdown_.valid()) {
+    server_->GetHealthCheckService()->Shutdown();
+    shutdown_ = std::async(std::launch::async, [this, deadline = absl::Now() + grace] {
+      server_->Shutdown(absl::ToChronoTime(deadline));
+    });
+  }
+  const auto patience = absl::ToChronoMilliseconds(grace + absl::Seconds(1));
+  if (shutdown_.wait_for(patience) != std::future_status::ready) return false;
   server_ = nullptr;
+  return true;
 }
 
 void RpcServer::HandOver(UniqueFd connection) {

@@ -1,6 +1,7 @@
 #ifndef DEVBROKER_SERVER_RPC_RPC_SERVER_H_
 #define DEVBROKER_SERVER_RPC_RPC_SERVER_H_
 
+#include <future>
 #include <memory>
 #include <vector>
 
@@ -28,8 +29,10 @@ class RpcServer {
   RpcServer();
   ~RpcServer();
 
-  // Takes no new call, gives those under way `grace` to finish, and cancels the rest.
-  void Stop(absl::Duration grace);
+  // Takes no new call, gives those under way `grace` to finish, and cancels the rest. Returns
+  // false if gRPC is still held up a second later, by a write to a client that reads nothing. The
+  // destructor then waits for as long as that client likes.
+  bool Stop(absl::Duration grace);
 
  private:
   void HandOver(UniqueFd connection);
@@ -38,6 +41,7 @@ class RpcServer {
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
   std::vector<std::unique_ptr<UnixListener>> listeners_;
+  std::future<void> shutdown_;  // Last, so that it is waited for before the rest is destroyed.
 };
 
 }  // namespace devbroker::server

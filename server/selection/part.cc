@@ -22,7 +22,7 @@ std::string DescribeSize(const Part& part) {
     return absl::StrCat("units ", absl::StrJoin(*exact, ","));
   }
   if (std::holds_alternative<Unleased>(part.size)) return "unleased units";
-  return std::holds_alternative<NoUnits>(part.size) ? "no units" : "whole device";
+  return std::holds_alternative<NoUnits>(part.size) ? "to synchronize" : "whole device";
 }
 
 uint32_t UnitsOf(const Part& part, const Device& device) {

@@ -20,7 +20,7 @@ struct UnitCount {
 };
 // Whatever is not leased, so long as it is a unit or more: what a job with no lease borrows.
 struct Unleased {};
-// The device is only being named, so it serves however busy it is.
+// The device is only being named, to synchronize it, so it serves however busy it is.
 struct NoUnits {};
 
 struct Part {

@@ -92,6 +92,29 @@ TEST(HostMemory, HoldsEachOwnerToTheQuota) {
   EXPECT_TRUE(memory.Take("ann", 8 * kMiB).ok());
 }
 
+TEST(HostMemory, LeavesRoomForAWindowBesideAnyInput) {
+  ManualClock clock;
+  HostMemory memory(clock, 64 * kMiB);
+  const auto window_bytes = [&] {
+    return memory.Take("ann", 16 * kMiB, HostMemory::Fit::kWindow).value()->memory().size();
+  };
+  const std::shared_ptr<Segment> most = memory.Take("ann", 61 * kMiB).value();
+  EXPECT_EQ(window_bytes(), 3 * kMiB);
+  const std::shared_ptr<Segment> rest = memory.Take("ann", 3 * kMiB).value();
+  EXPECT_EQ(window_bytes(), 64 << 10);
+  EXPECT_TRUE(HasReason(memory.Take("ann", 1).status(), reason::kLimitExceeded));
+}
+
+TEST(HostMemory, TheDefaultQuotaFollowsTheCpuDevicesMemory) {
+  DriverListing cpu{.backend = "native_cpu", .state = DriverState::kAvailable};
+  cpu.devices.push_back({.hardware_id = "a",
+                         .type = hal::DeviceType::kCpu,
+                         .memory_bytes = 64 * kMiB,
+                         .units = std::vector<hal::UnitInfo>(1)});
+  EXPECT_EQ(DefaultHostQuota(*MachineOf({}, {cpu})), 32 * kMiB);
+  EXPECT_GT(DefaultHostQuota(*MachineOf({})), 32 * kMiB);
+}
+
 TEST(Segment, CannotBeResizedByAProcessThatHasIt) {
   const std::unique_ptr<Segment> segment = Segment::Create(kMiB).value();
   EXPECT_NE(ftruncate(segment->fd(), 0), 0);

@@ -3,16 +3,19 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <future>
 #include <random>
 #include <set>
 
 #include "base/error.h"
+#include "server/jobs/dispatcher.h"
 #include "tests/unit/server/fixtures.h"
 
 namespace devbroker::server {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 Caller Ann() { return {"ann"}; }
 
@@ -30,7 +33,9 @@ class LessorTest : public FolderTest {
     store_ = Store::Open(folder_, 1000, recovered).value();
     lessor_ = std::make_unique<Lessor>(
         *machine_, *store_, *clock_, recovered.last_decision_id, ended_to_keep,
-        [this](const std::string&, const absl::Status&, std::function<void()> stopped) {
+        [this](const std::string& id, const absl::Status& cause, std::function<void()> stopped) {
+          if (dispatcher_ != nullptr) return dispatcher_->StopWork(id, cause, std::move(stopped));
+          cause_ = cause;
           slow_to_stop_ ? stopping_.push_back(std::move(stopped)) : stopped();
         });
     lessor_->Restore(std::move(recovered));
@@ -46,6 +51,11 @@ class LessorTest : public FolderTest {
   }
   LeaseRecord Acquire(uint32_t units, const std::string& request_id = "") {
     return Ask(units, request_id).Get().value().record;
+  }
+  absl::StatusOr<Lease> Renew(const Caller& caller, const std::string& id) {
+    Awaited<Lease> renewed;
+    lessor_->Renew(caller, id, renewed.callback());
+    return renewed.Get();
   }
   Awaited<Lease> Release(const std::string& id, const Caller& caller = Ann()) {
     Awaited<Lease> ended;
@@ -70,6 +80,8 @@ class LessorTest : public FolderTest {
   std::unique_ptr<ManualClock> clock_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<Lessor> lessor_;
+  Dispatcher* dispatcher_ = nullptr;  // If set, it does the clean-up.
+  absl::Status cause_;
   bool slow_to_stop_ = false;
   std::vector<std::function<void()>> stopping_;
 };
@@ -92,24 +104,24 @@ TEST_F(LessorTest, GrantsAndRefusalsAreStoredWithTheirCandidates) {
 TEST_F(LessorTest, ALeaseLastsOneTtlFromItsLastRenewal) {
   const LeaseRecord lease = Acquire(8);
   clock_->Advance(absl::Seconds(29));
-  ASSERT_TRUE(lessor_->Renew(Ann(), lease.id).ok());
+  ASSERT_TRUE(Renew(Ann(), lease.id).ok());
   clock_->Advance(absl::Seconds(29));
   EXPECT_EQ(FreeUnits(), 0);
   clock_->Advance(absl::Seconds(1));
   Decisions();
   EXPECT_EQ(FreeUnits(), 8);
-  EXPECT_TRUE(HasReason(lessor_->Renew(Ann(), lease.id).status(), reason::kLeaseExpired));
+  EXPECT_TRUE(HasReason(Renew(Ann(), lease.id).status(), reason::kLeaseExpired));
 }
 
 TEST_F(LessorTest, ALateTimerDoesNotLetAnExpiredLeaseBeRenewed) {
   const LeaseRecord lease = Acquire(8);
   clock_->Skip(absl::Seconds(30));
-  EXPECT_TRUE(HasReason(lessor_->Renew(Ann(), lease.id).status(), reason::kLeaseExpired));
+  EXPECT_TRUE(HasReason(Renew(Ann(), lease.id).status(), reason::kLeaseExpired));
 }
 
 TEST_F(LessorTest, OnlyTheOwnerOrAnAdminUsesALease) {
   const LeaseRecord lease = Acquire(1);
-  EXPECT_TRUE(HasReason(lessor_->Renew({"bob"}, lease.id).status(), reason::kNotAllowed));
+  EXPECT_TRUE(HasReason(Renew({"bob"}, lease.id).status(), reason::kNotAllowed));
   EXPECT_TRUE(HasReason(Release(lease.id, {"bob"}).Get().status(), reason::kNotAllowed));
   const Lease ended = Release(lease.id, {"root", true}).Get().value();
   EXPECT_EQ(ended.record.end.value_or(LeaseEnd()).reason, EndReason::kRevoked);
@@ -162,7 +174,9 @@ TEST_F(LessorTest, ARequestIdGivesItsOwnerTheSameLeaseAlsoAfterARestart) {
   Restart(MachineOf({{"cuda", "a"}}));
   EXPECT_EQ(Acquire(2, "r").id, id);
   ASSERT_TRUE(Release(id).Get().ok());
-  EXPECT_TRUE(HasReason(Ask(2, "r").Get().status(), reason::kLeaseEnded));
+  const absl::Status reused = Ask(2, "r").Get().status();
+  EXPECT_TRUE(HasReason(reused, reason::kLeaseEnded));
+  EXPECT_THAT(std::string(reused.message()), HasSubstr("use a new request id"));
 }
 
 TEST_F(LessorTest, ARestartKeepsLeasesAndTokensOnlyRise) {
@@ -172,7 +186,7 @@ TEST_F(LessorTest, ARestartKeepsLeasesAndTokensOnlyRise) {
   Restart(MachineOf({{"cuda", "a"}}), /*ended_to_keep=*/0);
   Restart(MachineOf({{"cuda", "z"}, {"cuda", "a"}}));
 
-  const Lease restored = lessor_->Renew(Ann(), kept.id).value();
+  const Lease restored = Renew(Ann(), kept.id).value();
   EXPECT_EQ(restored.record.partitions[0].resources.units, kept.partitions[0].resources.units);
   EXPECT_EQ(restored.record.labels, kept.labels);
   EXPECT_EQ(lessor_->NotLeased()[1].units.size(), 5);
@@ -183,8 +197,9 @@ TEST_F(LessorTest, ARestartKeepsLeasesAndTokensOnlyRise) {
 TEST_F(LessorTest, AVanishedDeviceEndsItsLeasesButAFailedDriverDoesNot) {
   const LeaseRecord lease = Acquire(3);
   Restart(MachineOf({}, {{.backend = "cuda", .state = DriverState::kFailed}}));
-  EXPECT_TRUE(lessor_->Renew(Ann(), lease.id).ok());
+  EXPECT_TRUE(Renew(Ann(), lease.id).ok());
   Restart(MachineOf({{"cuda", "other"}}));
+  Decisions();
   EXPECT_EQ(lessor_->Get(lease.id).value().record.end.value_or(LeaseEnd()).reason,
             EndReason::kDeviceGone);
 }
@@ -194,7 +209,7 @@ TEST_F(LessorTest, AFailingStoreRefusesNewGrantsAndHarmsNoOldOne) {
   Database other = Database::Open(folder_ / "state.db").value();
   ASSERT_TRUE(other.RunScript("ALTER TABLE leases RENAME TO hidden").ok());
   EXPECT_TRUE(HasReason(Ask(2).Get().status(), reason::kStoreFailed));
-  EXPECT_TRUE(lessor_->Renew(Ann(), old.id).ok());
+  EXPECT_TRUE(Renew(Ann(), old.id).ok());
   EXPECT_TRUE(HasReason(Release(old.id).Get().status(), reason::kStoreFailed));
   EXPECT_EQ(FreeUnits(), 6);
 
@@ -226,6 +241,154 @@ TEST_F(LessorTest, RandomTrafficNeverBooksAUnitTwiceOrLosesOne) {
       }
     }
     ASSERT_EQ(booked.size() + FreeUnits(), 8);
+  }
+}
+
+TEST_F(LessorTest, NobodyHearsOfAnExpiryBeforeItIsStored) {
+  const std::string id = Acquire(8, "r").id;
+  std::promise<void> disk;
+  Awaited<std::vector<Decision>> stalled;
+  store_->FindDecisions({.limit = 1}, [reached = stalled.callback(),
+                                       resumed = disk.get_future().share()](auto found) {
+    reached(std::move(found));
+    resumed.wait();
+  });
+  EXPECT_TRUE(stalled.Get().ok());
+  clock_->Advance(absl::Seconds(30));
+
+  Awaited<Lease> renewed;
+  lessor_->Renew(Ann(), id, renewed.callback());
+  Awaited<Lease> released = Release(id);
+  Awaited<Lease> repeated = Ask(8, "r");
+  EXPECT_FALSE(renewed.ready() || released.ready() || repeated.ready());
+  EXPECT_TRUE(HasReason(lessor_->CheckActive(id), kLeaseUnsettled));
+  EXPECT_TRUE(HasReason(lessor_->GetActive(Ann(), id).status(), kLeaseUnsettled));
+  EXPECT_FALSE(lessor_->Get(id).value().record.end);
+  EXPECT_EQ(lessor_->List(0, 9).size(), 1);
+  EXPECT_TRUE(cause_.ok());
+
+  disk.set_value();
+  for (Awaited<Lease>* answer : {&renewed, &released, &repeated}) {
+    EXPECT_TRUE(HasReason(answer->Get().status(), reason::kLeaseExpired));
+  }
+  EXPECT_TRUE(HasReason(cause_, reason::kLeaseExpired));
+}
+
+TEST_F(LessorTest, WaitingJobsKeepTheirOrderAndMoveToADeviceThatComesFree) {
+  Restart(MachineOf({{"cuda", "a"}, {"native_cpu", "b", hal::DeviceType::kCpu}}));
+  const std::string gpu_lease = Acquire(8).id;
+  const Loan first = Borrow().Get().value();
+  Awaited<Loan> second = Borrow();
+  Awaited<Loan> third = Borrow();
+  lessor_->Return(first);
+  ASSERT_TRUE(second.ready());
+  EXPECT_FALSE(third.ready());
+  ASSERT_TRUE(Release(gpu_lease).Get().ok());
+  EXPECT_EQ(third.Get().value().device->backend, "cuda");
+}
+
+TEST_F(LessorTest, ASynchronizeIsRecordedAsSuch) {
+  ASSERT_TRUE(lessor_->Resolve("ann", {}).ok());
+  EXPECT_EQ(Decisions().at(0).request, "default, to synchronize");
+}
+
+// Gives a window at every step, and never ends by itself.
+class EndlessTask final : public Task {
+ public:
+  using Task::Task;
+
+ private:
+  void Step(const Claim& /*claim*/) override { EndStep(/*last=*/false, TakeWindow(1).value()); }
+  void Release() override {}
+};
+
+// Jobs that need no driver, over the real lessor.
+class JobsTest : public LessorTest {
+ protected:
+  JobsTest() { dispatcher_ = &jobs_; }
+  ~JobsTest() override { store_->Close(); }
+
+  std::shared_ptr<Task> StartEndlessTask() {
+    auto task = std::make_shared<EndlessTask>(
+        Surroundings{strand_, *clock_, memory_},
+        std::make_shared<Borrower>(*lessor_, strand_, *clock_, contexts_, LoanRequest{"ann"}),
+        JobReport{},
+        [this](const JobReport& job, const Window&) { windows_ += job.ended() ? 0 : 1; });
+    strand_.Run([task] { task->Start(); });
+    return task;
+  }
+  absl::StatusOr<AdmittedJob> DryRun(const std::string& lease_id) {
+    return jobs_.workspaces().Admit(
+        Ann(), {QueueName{lease_id}, hal::TensorSpec::Create(hal::DataType::kInt8, {4}).value(),
+                NonzeroOutput::kCount, /*dry_run=*/true});
+  }
+  Awaited<JobReport> Submit(const Caller& caller, const std::string& lease_id,
+                            absl::StatusOr<AdmittedJob> job, const std::string& request_id) {
+    Awaited<JobReport> submitted;
+    jobs_.Submit(caller, lease_id, std::move(job), request_id, submitted.callback());
+    return submitted;
+  }
+
+  HostMemory memory_{*clock_, kGiB};
+  Dispatcher jobs_{*machine_, *lessor_, *clock_, memory_};
+  Strand strand_;
+  BorrowedContexts contexts_;
+  int windows_ = 0;
+};
+
+TEST_F(JobsTest, ALeaseRequestWaitsOutAJobWhoseReaderKeepsUp) {
+  const std::shared_ptr<Task> task = StartEndlessTask();
+  Awaited<Lease> lease = Ask(8);
+  for (int window = 0; window < 20; ++window) {
+    clock_->Advance(absl::Milliseconds(900));
+    task->Resume();
+  }
+  Decisions();
+  EXPECT_EQ(windows_, 21);
+  EXPECT_FALSE(lease.ready());
+  task->Cancel();
+  EXPECT_TRUE(lease.Get().ok());
+}
+
+TEST_F(JobsTest, AStalledReaderLosesItsLoanAndBorrowsAnew) {
+  const std::shared_ptr<Task> task = StartEndlessTask();
+  Awaited<Lease> lease = Ask(7);
+  clock_->Advance(absl::Seconds(1));
+  EXPECT_TRUE(lease.Get().ok());
+  task->Resume();
+  EXPECT_EQ(windows_, 2);
+  EXPECT_FALSE(Borrow().ready());
+}
+
+TEST_F(JobsTest, ACancelledJobLeavesTheLineAtOnce) {
+  const Loan loan = Borrow().Get().value();
+  const std::shared_ptr<Task> task = StartEndlessTask();
+  task->Cancel();
+  EXPECT_EQ(task->report().state, JobState::kCancelled);
+  lessor_->Return(loan);
+  EXPECT_TRUE(Borrow().ready());
+}
+
+TEST_F(JobsTest, ARetryFindsItsJobEvenIfItFailsAdmission) {
+  const std::string id = Acquire(1).id;
+  const absl::Status refusal = Error(reason::kOverBudget, "no room");
+  const JobReport first = Submit(Ann(), id, DryRun(id), "r").Get().value();
+  EXPECT_EQ(Submit(Ann(), id, refusal, "r").Get().value().id, first.id);
+  EXPECT_EQ(Submit(Ann(), id, refusal, "other").Get().status(), refusal);
+  EXPECT_TRUE(HasReason(Submit({"bob"}, id, refusal, "r").Get().status(), reason::kNotAllowed));
+}
+
+TEST_F(JobsTest, AFailureOutlastsItsLeaseUnlessTheOwnersReleaseCausedIt) {
+  for (const EndReason reason : {EndReason::kReleased, EndReason::kExpired, EndReason::kRevoked}) {
+    JobBook book;
+    const auto task = std::make_shared<EndlessTask>(
+        Surroundings{strand_, *clock_, memory_},
+        std::make_shared<Borrower>(*lessor_, strand_, *clock_, contexts_, LoanRequest{}),
+        JobReport{.owner = "ann", .lease_id = "lease"}, nullptr);
+    book.Keep(task, "");
+    task->Abort(EndedError("lease", {reason, clock_->WallNow()}));
+    book.ForgetLease("lease");
+    EXPECT_EQ(book.FirstUnreportedFailure({"ann"}).has_value(), reason != EndReason::kReleased);
   }
 }
 
