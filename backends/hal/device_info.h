@@ -66,6 +66,10 @@ struct DeviceInfo {
   Enforcement compute_enforcement = Enforcement::kAdvisory;
 };
 
+// Whether the threads that serve a device's jobs should stay awake between them (see
+// base/linger.h). On a CPU they would take time from the jobs themselves.
+inline bool WorthLingering(const DeviceInfo& info) { return info.type != DeviceType::kCpu; }
+
 }  // namespace devbroker::hal
 
 #endif  // DEVBROKER_BACKENDS_HAL_DEVICE_INFO_H_

@@ -34,8 +34,19 @@ uint64_t MemoryPool::available() const {
   return limit_ - std::min(limit_, used_bytes_);
 }
 
+MemoryPool::Block MemoryPool::TakeIdle(uint64_t bytes, uint64_t max_bytes) {
+  const MutexLock lock(mutex_);
+  const auto fit = idle_.lower_bound(bytes);
+  if (fit == idle_.end() || fit->first > max_bytes || used_bytes_ + fit->first > limit_)
+    return nullptr;
+  used_bytes_ += fit->first;
+  idle_bytes_ -= fit->first;
+  return Block(idle_.extract(fit).mapped().release(), {this});
+}
+
 absl::StatusOr<MemoryPool::Block> MemoryPool::Take(uint64_t bytes, uint64_t max_bytes,
                                                    hal::Queue& queue) {
+  if (Block idle = TakeIdle(bytes, max_bytes)) return idle;
   uint64_t keep_bytes = 0;
   {
     const MutexLock lock(mutex_);
@@ -45,12 +56,6 @@ absl::StatusOr<MemoryPool::Block> MemoryPool::Take(uint64_t bytes, uint64_t max_
                               " more of device memory, and its budget has ", FormatBytes(room),
                               " free; delete a buffer, or lease more memory"),
                         "needed_bytes", bytes);
-    }
-    if (auto fit = idle_.lower_bound(bytes);
-        fit != idle_.end() && fit->first <= std::min(max_bytes, room)) {
-      used_bytes_ += fit->first;
-      idle_bytes_ -= fit->first;
-      return Block(idle_.extract(fit).mapped().release(), {this});
     }
     used_bytes_ += bytes;
     keep_bytes = std::min(room - bytes, idle_.size() < kMaxIdleBlocks ? room : idle_bytes_ / 2);

@@ -36,6 +36,9 @@ class MemoryPool {
   // The largest block that Take() would give.
   uint64_t available() const;
 
+  // An idle block of `bytes` to `max_bytes`, or null.
+  Block TakeIdle(uint64_t bytes, uint64_t max_bytes);
+
   // A block of `bytes` > 0, or an idle one of up to `max_bytes`. OVER_BUDGET if there is no room.
   // May clear blocks on `queue`, and finish it.
   absl::StatusOr<Block> Take(uint64_t bytes, uint64_t max_bytes, hal::Queue& queue);

@@ -35,6 +35,12 @@ class Run {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<MemoryPool::Block> Take(uint64_t bytes, uint64_t max_bytes) {
+    if (MemoryPool::Block idle = pool_.TakeIdle(bytes, max_bytes)) return idle;
+    RETURN_IF_ERROR(Finish());  // The pool may finish the queue, and would drop the device time.
+    return pool_.Take(bytes, max_bytes, queue_);
+  }
+
   // Takes a staging block for pieces of `bytes`, and returns the size of a piece: a multiple of
   // `granule`, unless one piece is enough.
   absl::StatusOr<uint64_t> TakeStaging(uint64_t bytes, uint64_t granule) {
@@ -42,16 +48,15 @@ class Run {
     const uint64_t piece = std::min(bytes, std::max(granule, room / granule * granule));
     // Powers of two are reused more often than exact sizes.
     const uint64_t size = std::max(piece, std::min(std::bit_ceil(piece), room));
-    ASSIGN_OR_RETURN(staging_, pool_.Take(size, kMaxStagingBytes, queue_));
+    ASSIGN_OR_RETURN(staging_, Take(size, kMaxStagingBytes));
     return piece;
   }
 
   absl::Status Count() {
     const uint64_t bytes = pool_.context().MarksBytes(job_.elements.count);
-    ASSIGN_OR_RETURN(marks_, pool_.Take(bytes, bytes + bytes / 8, queue_));
+    ASSIGN_OR_RETURN(marks_, Take(bytes, bytes + bytes / 8));
     RETURN_IF_ERROR(Mark());
     ASSIGN_OR_RETURN(result_.count, queue_.CountMarks(marks()));
-    RETURN_IF_ERROR(Finish());
     staging_.reset();
     return absl::OkStatus();
   }
@@ -87,8 +92,7 @@ class Run {
     } else if (const auto* keep = std::get_if<KeepOnDevice>(&job_.output)) {
       result_.written = bytes <= std::min(keep->limit, pool_.available());
       if (result_.written && bytes > 0) {
-        ASSIGN_OR_RETURN(result_.kept,
-                         pool_.Take(bytes, std::min(keep->limit, bytes + bytes / 8), queue_));
+        ASSIGN_OR_RETURN(result_.kept, Take(bytes, std::min(keep->limit, bytes + bytes / 8)));
         return WriteRows({0, result_.count}, *result_.kept);
       }
     }

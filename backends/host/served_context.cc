@@ -10,9 +10,11 @@
 
 namespace devbroker::host {
 
-ServedContext::ServedContext(std::unique_ptr<hal::Context> context, size_t members,
+ServedContext::ServedContext(std::unique_ptr<hal::Context> context, size_t members, bool linger,
                              const SegmentTable& segments)
-    : segments_(segments), context_(std::move(context)), pool_(*context_), members_(members) {}
+    : segments_(segments), context_(std::move(context)), pool_(*context_) {
+  while (members_.size() < members) members_.emplace_back(linger);
+}
 
 ServedContext::~ServedContext() {
   {

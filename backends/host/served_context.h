@@ -21,7 +21,7 @@ class ServedContext {
  public:
   using Respond = std::function<void(absl::StatusOr<wire::Reply>)>;
 
-  ServedContext(std::unique_ptr<hal::Context> context, size_t members,
+  ServedContext(std::unique_ptr<hal::Context> context, size_t members, bool linger,
                 const SegmentTable& segments);
   // Clears all of the context's memory and frees it. The queues must be idle.
   ~ServedContext();
@@ -34,6 +34,8 @@ class ServedContext {
 
  private:
   struct Member {
+    explicit Member(bool linger) : thread(linger) {}
+
     std::unique_ptr<hal::Queue> queue;  // Made at first use; touched only by `thread`.
     Worker thread;
   };

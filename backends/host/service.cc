@@ -1,10 +1,13 @@
 #include "backends/host/service.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "base/linger.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 
@@ -17,6 +20,8 @@ absl::Status Service::Run() {
     return Error(reason::kDriverError, "can't work with this daemon: ", status.message());
   }
   while (true) {
+    if (pollfd socket{channel_.fd(), POLLIN}; linger_)
+      Linger([&] { return poll(&socket, 1, 0) > 0; });
     const absl::StatusOr<Packet> packet = channel_.Receive();
     if (!packet.ok()) return absl::IsAborted(packet.status()) ? absl::OkStatus() : packet.status();
     wire::Request request;
@@ -73,6 +78,7 @@ absl::StatusOr<wire::Reply> Service::Control(const wire::Request& request) {
     case wire::Request::kOpenDevice:
       device_ = driver_.Open(request.open_device().hardware_id());
       RETURN_IF_ERROR(device_.status());
+      linger_ = WorthLingering((*device_)->info());
       break;
     case wire::Request::kUnmapSegment:
       segments_.Unmap(request.unmap_segment());
@@ -117,7 +123,8 @@ absl::Status Service::OpenContext(uint64_t id, const wire::OpenContext& request)
     return Error(reason::kDriverError, "the device does not have the context's units");
   }
   ASSIGN_OR_RETURN(std::unique_ptr<hal::Context> context, device.CreateContext(members));
-  auto served = std::make_unique<ServedContext>(std::move(context), members.size(), segments_);
+  auto served =
+      std::make_unique<ServedContext>(std::move(context), members.size(), linger_, segments_);
   const MutexLock lock(mutex_);
   contexts_.emplace(id, std::move(served));
   return absl::OkStatus();

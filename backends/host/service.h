@@ -1,6 +1,7 @@
 #ifndef DEVBROKER_BACKENDS_HOST_SERVICE_H_
 #define DEVBROKER_BACKENDS_HOST_SERVICE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -39,6 +40,7 @@ class Service {
   SegmentTable segments_;
   absl::StatusOr<std::unique_ptr<hal::Device>> device_ =
       Error(reason::kDriverError, "no device is open");
+  std::atomic<bool> linger_ = false;
   Mutex mutex_;
   std::map<uint64_t, std::unique_ptr<ServedContext>> contexts_ ABSL_GUARDED_BY(mutex_);
   Worker control_;

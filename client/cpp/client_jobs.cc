@@ -125,8 +125,8 @@ absl::StatusOr<Buffer> Client::Upload(const HostTensor& tensor, const Target& ta
 absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
                                               const NonzeroOptions& options) const {
   ASSIGN_OR_RETURN(const Target resolved, Resolve(options.target, input.view()));
-  v1::NonzeroRequest request;
-  v1::NonzeroJob& job = *request.mutable_job();
+  v1::RunJobsRequest request;
+  v1::NonzeroJob& job = *request.mutable_nonzero();
   ASSIGN_OR_RETURN(job, Describe(input, resolved, options.output));
   job.set_dry_run(options.dry_run);
 
@@ -152,7 +152,7 @@ absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
   if (small_input && small_result) {
     if (host != nullptr) *job.mutable_tensor()->mutable_spec() = host->spec();
     if (data) RETURN_IF_ERROR(data->Read(kMaxInlineBytes, *job.mutable_tensor()->mutable_data()));
-    ASSIGN_OR_RETURN(v1::NonzeroResponse response, connection_->Await(request, options.timeout));
+    ASSIGN_OR_RETURN(v1::RunJobsResponse response, connection_->Await(request, options.timeout));
     RETURN_IF_ERROR(adopt(std::move(*response.mutable_job())));
     RETURN_IF_ERROR(delivery.Count(result.job.nonzero()));
     RETURN_IF_ERROR(delivery.Add(response.coordinates()));

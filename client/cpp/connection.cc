@@ -93,6 +93,10 @@ void Channel::Prepare(grpc::ClientContext& context, absl::Duration timeout) cons
   if (timeout != absl::InfiniteDuration()) {
     context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   }
+  AwaitReconnection(timeout);
+}
+
+void Channel::AwaitReconnection(absl::Duration timeout) const {
   // A failed channel fails calls at once, and reconnects promptly only while a thread waits on it.
   if (channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
     channel_->WaitForConnected(absl::ToChronoTime(absl::Now() + std::min(timeout, kReconnectWait)));
@@ -215,9 +219,9 @@ absl::StatusOr<v1::RenewLeaseResponse> Connection::Call(const v1::RenewLeaseRequ
   return Prompt(*stubs_, stubs_->leases, &v1::LeaseService::Stub::RenewLease, request, patience);
 }
 
-absl::StatusOr<v1::NonzeroResponse> Connection::Await(const v1::NonzeroRequest& request,
+absl::StatusOr<v1::RunJobsResponse> Connection::Await(const v1::RunJobsRequest& request,
                                                       absl::Duration timeout) const {
-  return Invoke(stubs_->main, stubs_->jobs, &v1::JobService::Stub::Nonzero, request, timeout);
+  return stubs_->sessions.Run(request, timeout);
 }
 
 absl::StatusOr<v1::WaitJobResponse> Connection::Await(const v1::WaitJobRequest& request,

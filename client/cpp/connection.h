@@ -1,5 +1,5 @@
-// The daemon's calls, with absl::Status for errors. Only this class's two source files include
-// gRPC.
+// The daemon's calls, with absl::Status for errors. No header that the rest of the library uses
+// includes gRPC.
 
 #ifndef DEVBROKER_CLIENT_CPP_CONNECTION_H_
 #define DEVBROKER_CLIENT_CPP_CONNECTION_H_
@@ -60,7 +60,7 @@ class Connection {
       absl::Duration patience = absl::InfiniteDuration()) const;
 
   // Calls that wait for work. Past `timeout`, they fail with DEADLINE_EXCEEDED.
-  absl::StatusOr<v1::NonzeroResponse> Await(const v1::NonzeroRequest& request,
+  absl::StatusOr<v1::RunJobsResponse> Await(const v1::RunJobsRequest& request,
                                             absl::Duration timeout) const;
   absl::StatusOr<v1::WaitJobResponse> Await(const v1::WaitJobRequest& request,
                                             absl::Duration timeout) const;

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "client/cpp/address.h"
+#include "client/cpp/job_session.h"
 #include "devbroker/v1/admin.grpc.pb.h"
 #include "devbroker/v1/buffer.grpc.pb.h"
 #include "devbroker/v1/decision.grpc.pb.h"
@@ -28,6 +29,9 @@ class Channel {
   explicit Channel(const Address& address);
 
   const std::shared_ptr<grpc::Channel>& get() const { return channel_; }
+
+  // Gives a lost connection a moment, and at most `timeout`, to come back.
+  void AwaitReconnection(absl::Duration timeout) const;
 
   // Readies `context` for a call that may take `timeout`.
   void Prepare(grpc::ClientContext& context, absl::Duration timeout) const;
@@ -54,6 +58,7 @@ struct Stubs {
   v1::JobService::Stub jobs{main.get()};
   v1::VersionService::Stub version{main.get()};
   v1::LeaseService::Stub leases{lease_channel.get()};
+  JobSessions sessions{main, jobs};
 };
 
 }  // namespace devbroker::internal

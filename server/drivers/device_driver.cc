@@ -10,10 +10,11 @@
 namespace devbroker::server {
 
 DeviceDriver::DeviceDriver(std::filesystem::path program, std::string device_id,
-                           std::string hardware_id)
+                           const hal::DeviceInfo& info)
     : program_(std::move(program)),
       device_id_(std::move(device_id)),
-      hardware_id_(std::move(hardware_id)) {}
+      hardware_id_(info.hardware_id),
+      linger_(WorthLingering(info)) {}
 
 void DeviceDriver::OpenContext(const std::vector<hal::UnitSet>& members,
                                Callback<std::shared_ptr<ContextProxy>> opened) {
@@ -40,7 +41,7 @@ absl::StatusOr<std::shared_ptr<DriverProcess>> DeviceDriver::RunningProcess() {
   std::erase_if(processes_, [](const auto& process) { return process->finished(); });
   spdlog::info("starting the driver of {}", device_id_);
   ASSIGN_OR_RETURN(std::shared_ptr<DriverProcess> process,
-                   DriverProcess::Start(program_, device_id_));
+                   DriverProcess::Start(program_, device_id_, linger_));
   wire::Request request;
   request.mutable_open_device()->set_hardware_id(hardware_id_);
   process->Notify(request);  // A failure shows when the first context is opened.

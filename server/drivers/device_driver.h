@@ -17,7 +17,7 @@ namespace devbroker::server {
 // after it has ended. Thread-safe.
 class DeviceDriver {
  public:
-  DeviceDriver(std::filesystem::path program, std::string device_id, std::string hardware_id);
+  DeviceDriver(std::filesystem::path program, std::string device_id, const hal::DeviceInfo& info);
 
   void OpenContext(const std::vector<hal::UnitSet>& members,
                    Callback<std::shared_ptr<ContextProxy>> opened);
@@ -31,6 +31,7 @@ class DeviceDriver {
   const std::filesystem::path program_;
   const std::string device_id_;
   const std::string hardware_id_;
+  const bool linger_;
   Mutex mutex_;
   // The last is current. An earlier one stays until it has finished, so that its own thread never
   // drops the last reference to it.

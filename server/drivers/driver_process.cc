@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_split.h"
 #include "base/error.h"
+#include "base/linger.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "spdlog/spdlog.h"
@@ -33,14 +34,15 @@ std::string MissingLibrary(absl::string_view line) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<DriverProcess>> DriverProcess::Start(
-    const std::filesystem::path& program, std::string name) {
+    const std::filesystem::path& program, std::string name, bool linger) {
   absl::StatusOr<Child> child = StartChild(program);
   if (!child.ok()) return Error(reason::kDriverError, Printable(child.status().message()));
-  return std::make_shared<DriverProcess>(*std::move(child), std::move(name));
+  return std::make_shared<DriverProcess>(*std::move(child), std::move(name), linger);
 }
 
-DriverProcess::DriverProcess(Child child, std::string name)
+DriverProcess::DriverProcess(Child child, std::string name, bool linger)
     : name_(std::move(name)),
+      linger_(linger),
       pid_(child.pid),
       channel_(std::move(child.socket)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
@@ -165,7 +167,10 @@ absl::Status DriverProcess::Pump() {
       const MutexLock lock(mutex_);
       if (!backlog_.empty()) socket.events |= POLLOUT;
     }
-    if (poll(watched.data(), watched.size(), -1) < 0) continue;
+    const auto ready = [&](int timeout) {
+      return poll(watched.data(), watched.size(), timeout) > 0;
+    };
+    if (!(linger_ && Linger([&] { return ready(0); })) && !ready(-1)) continue;
     if (eventfd_t count = 0; wake.revents != 0) eventfd_read(wake_.get(), &count);
     if (output.revents != 0) LogOutput();
     if ((socket.revents & POLLOUT) != 0) SendBacklog();

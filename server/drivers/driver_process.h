@@ -27,11 +27,13 @@ namespace devbroker::server {
 // library, the error has the detail `missing_library`.
 class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
  public:
-  // `name` stands for the process in errors and in the log, where its own output goes too.
+  // `name` stands for the process in errors and in the log, where its own output goes too. With
+  // `linger`, the thread that takes its replies stays awake for a moment after each.
   static absl::StatusOr<std::shared_ptr<DriverProcess>> Start(const std::filesystem::path& program,
-                                                              std::string name);
+                                                              std::string name,
+                                                              bool linger = false);
 
-  DriverProcess(Child child, std::string name);
+  DriverProcess(Child child, std::string name, bool linger);
   ~DriverProcess() { Stop(); }
 
   void Call(wire::Request request, Callback<wire::Reply> on_reply);
@@ -67,6 +69,7 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
   void LogOutput();
 
   const std::string name_;
+  const bool linger_;
   const pid_t pid_;
   host::Channel channel_;
   const UniqueFd wake_;

@@ -42,7 +42,7 @@ Inventory::Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t>
           .leasable_memory = info.memory_bytes - reserved,
           // A budget caps how much memory a lease has; its bandwidth stays shared.
           .isolation = {info.compute_enforcement, hal::Enforcement::kLimited},
-          .driver = std::make_unique<DeviceDriver>(driver.program, id, info.hardware_id),
+          .driver = std::make_unique<DeviceDriver>(driver.program, id, info),
       });
     }
   }

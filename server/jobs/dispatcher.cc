@@ -83,13 +83,6 @@ void Dispatcher::Submit(const Caller& caller, const std::string& lease_id,
   });
 }
 
-void Dispatcher::Submit(AdmittedJob admitted, std::string request_id,
-                        Callback<JobReport> submitted) {
-  const Caller checked{admitted.owner, /*admin=*/true};  // Admission has checked the ownership.
-  const std::string lease_id = std::get<QueueName>(admitted.target).lease_id;
-  Submit(checked, lease_id, std::move(admitted), std::move(request_id), std::move(submitted));
-}
-
 void Dispatcher::Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
                          Inquiry inquiry, Delivery<JobReport> deliver) {
   if (const absl::StatusOr<Lease> lease = lessor_.GetActive(caller, lease_id); !lease.ok()) {

@@ -36,7 +36,6 @@ class Dispatcher {
   void Submit(const Caller& caller, const std::string& lease_id,
               absl::StatusOr<AdmittedJob> admitted, std::string request_id,
               Callback<JobReport> submitted);
-  void Submit(AdmittedJob admitted, std::string request_id, Callback<JobReport> submitted);
 
   enum class Inquiry : uint8_t { kGet, kWait, kCancel };
   // Reports on a submitted job: now, when it has ended, or after cancelling it.

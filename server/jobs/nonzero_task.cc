@@ -77,10 +77,11 @@ void NonzeroTask::Launch(const CallOptions& options, const std::shared_ptr<Conte
     call.output = result_handle_;
     call.output_limit = budget().free();
   }
-  const auto next = Continuation([this, context, elements](NonzeroOutcome outcome) {
-    mutable_report().device_time += outcome.device_time;
-    stretch_ == 0 ? OnCounting(outcome, elements, context) : OnStretch(outcome, elements);
-  });
+  const auto next =
+      ContinuationWith<NonzeroOutcome>([this, context, elements](const NonzeroOutcome& outcome) {
+        mutable_report().device_time += outcome.device_time;
+        stretch_ == 0 ? OnCounting(outcome, elements, context) : OnStretch(outcome, elements);
+      });
   context->Nonzero(options, call,
                    [next, tight = elements > markable](absl::StatusOr<NonzeroOutcome> outcome) {
                      if (tight && HasReason(outcome.status(), reason::kOverBudget)) {

@@ -90,6 +90,13 @@ void Task::End(absl::Status status, Window window) {
   for (const std::function<void()>& observer : std::exchange(observers_, {})) observer();
 }
 
+Done Task::Continuation(std::function<void()> then) {
+  return surroundings_.strand.Wrap(
+      [self = shared_from_this(), then = std::move(then)](const absl::Status& status) {
+        status.ok() ? then() : self->Fail(status);
+      });
+}
+
 void Task::WithContext(const Claim& claim, Buffer* buffer,
                        std::function<void(const std::shared_ptr<ContextProxy>&)> then) {
   if (buffer != nullptr && buffer->context != nullptr && buffer->context->lost()) {

@@ -53,18 +53,14 @@ class Task : public std::enable_shared_from_this<Task> {
   void EndStep(bool last, Window window = {});
   void Fail(absl::Status error);
 
-  // A callback for any thread. On the strand, it passes a value to `then`, and fails the task on an
-  // error.
-  template <typename Then>
-  auto Continuation(Then then) {
-    return surroundings_.strand.Wrap([self = shared_from_this(), then](auto result) {
-      if (!result.ok()) return self->Fail(StatusOf(result));
-      if constexpr (std::is_same_v<decltype(result), absl::Status>) {
-        then();
-      } else {
-        then(*std::move(result));
-      }
-    });
+  // Callbacks for any thread. On the strand, they call `then`, or fail the task on an error.
+  Done Continuation(std::function<void()> then);
+  template <typename T>
+  Callback<T> ContinuationWith(std::function<void(const T&)> then) {
+    return surroundings_.strand.Wrap(
+        [self = shared_from_this(), then = std::move(then)](const absl::StatusOr<T>& result) {
+          result.ok() ? then(*result) : self->Fail(result.status());
+        });
   }
 
   // Opens the claim's context, places `buffer` in it unless that is null, and calls `then`.
@@ -79,12 +75,6 @@ class Task : public std::enable_shared_from_this<Task> {
 
  private:
   enum class Phase : uint8_t { kQueued, kClaiming, kStepping, kPaused, kEnded };
-
-  static absl::Status StatusOf(const absl::Status& status) { return status; }
-  template <typename T>
-  static absl::Status StatusOf(const absl::StatusOr<T>& result) {
-    return result.status();
-  }
 
   void ClaimSite();
   void OnClaim(const absl::StatusOr<Claim>& claim);

@@ -2,6 +2,6 @@ find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 devbroker_library(rpc
   SOURCES address.cc buffer_service.cc from_api.cc inventory_services.cc job_service.cc
-    lease_services.cc peers.cc rpc_server.cc to_api.cc unix_listener.cc
+    job_session.cc lease_services.cc peers.cc rpc_server.cc to_api.cc unix_listener.cc
   DEPS devbroker::jobs
   PRIVATE_DEPS devbroker::api devbroker::version spdlog::spdlog ${GRPC_REFLECTION})

@@ -12,6 +12,7 @@
 #include "devbroker/v1/lease.pb.h"
 #include "server/jobs/requests.h"
 #include "server/jobs/tensor_writer.h"
+#include "server/jobs/workspaces.h"
 #include "server/leases/lease.h"
 #include "server/store/decision_rows.h"
 
@@ -26,8 +27,10 @@ absl::StatusOr<DecisionQuery> FromApi(const v1::DecisionFilter& filter);
 absl::StatusOr<hal::TensorSpec> FromApi(const v1::TensorSpec& spec);
 absl::StatusOr<SynchronizeTarget> FromApi(const v1::SynchronizeRequest& request);
 
-// `coordinates` is how the call would return them.
-absl::StatusOr<NonzeroRequest> FromApi(const v1::NonzeroJob& job, NonzeroOutput coordinates);
+// Checks a job, and takes in its input if that came with it. `coordinates` is how the call would
+// return them.
+absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
+                                     const v1::NonzeroJob& job, NonzeroOutput coordinates);
 
 inline Layout LayoutOf(const v1::TensorSpec& spec) {
   return {spec.column_major(), spec.big_endian()};

@@ -4,6 +4,7 @@
 #include "base/status_macros.h"
 #include "devbroker/v1/job.grpc.pb.h"
 #include "server/rpc/from_api.h"
+#include "server/rpc/job_session.h"
 #include "server/rpc/services.h"
 #include "server/rpc/task_stream.h"
 #include "server/rpc/to_api.h"
@@ -13,22 +14,6 @@ namespace devbroker::server {
 namespace {
 
 using StreamReactor = grpc::ServerBidiReactor<v1::StreamNonzeroRequest, v1::StreamNonzeroResponse>;
-
-// Checks a job, and takes in its input if that came with it.
-absl::StatusOr<AdmittedJob> Admit(Dispatcher& dispatcher, const Caller& caller,
-                                  const v1::NonzeroJob& job, NonzeroOutput coordinates) {
-  if (job.has_streamed() && !job.dry_run() && coordinates != NonzeroOutput::kWindows) {
-    return Error(reason::kBadRequest, "only StreamNonzero takes a streamed input");
-  }
-  ASSIGN_OR_RETURN(const NonzeroRequest request, FromApi(job, coordinates));
-  ASSIGN_OR_RETURN(AdmittedJob admitted, dispatcher.workspaces().Admit(caller, request));
-  if (job.has_tensor() && !job.dry_run()) {
-    TensorWriter writer(admitted.job.spec, LayoutOf(job.tensor().spec()),
-                        MemoryOf(admitted.job.host));
-    RETURN_IF_ERROR(writer.Append(job.tensor().data()));
-  }
-  return admitted;
-}
 
 class NonzeroStream final : public TaskStream<StreamReactor, v1::StreamNonzeroResponse> {
  public:
@@ -53,7 +38,8 @@ class NonzeroStream final : public TaskStream<StreamReactor, v1::StreamNonzeroRe
       RETURN_IF_ERROR(writer_->Append(request_.chunk()));
     } else if (!writer_ && request_.has_job()) {
       const v1::NonzeroJob& job = request_.job();
-      ASSIGN_OR_RETURN(admitted_, Admit(dispatcher_, *caller_, job, NonzeroOutput::kWindows));
+      ASSIGN_OR_RETURN(admitted_,
+                       AdmitJob(dispatcher_.workspaces(), *caller_, job, NonzeroOutput::kWindows));
       if (!job.has_streamed() || job.dry_run()) return RunJob();
       writer_.emplace(admitted_.job.spec, LayoutOf(job.streamed()), MemoryOf(admitted_.job.host));
     } else {
@@ -111,16 +97,11 @@ class JobService final : public BrokerService<v1::JobService> {
     return AnswerLater(
         peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
           ASSIGN_OR_RETURN(AdmittedJob admitted,
-                           Admit(dispatcher(), caller, request->job(), NonzeroOutput::kOneWindow));
+                           AdmitJob(dispatcher().workspaces(), caller, request->job(),
+                                    NonzeroOutput::kOneWindow));
           const std::shared_ptr<Task> task = dispatcher().Run(
               std::move(admitted), [call, response](const JobReport& job, Window window) {
-                call->Answer(job.error, [&] {
-                  *response->mutable_job() = ToApi(job);
-                  response->mutable_coordinates()->assign(
-                      reinterpret_cast<const char*>(window.bytes.data()), window.bytes.size());
-                  window =
-                      {};  // Before the caller hears, so that its next job finds the segment warm.
-                });
+                call->Answer(job.error, [&] { FillResult(job, std::move(window), *response); });
               });
           call->IfCancelled([task] { task->Cancel(); });
           return absl::OkStatus();
@@ -129,6 +110,10 @@ class JobService final : public BrokerService<v1::JobService> {
 
   StreamReactor* StreamNonzero(CallContext* context) override {
     return NonzeroStream::Start<NonzeroStream>(dispatcher(), peers().Identify(context->peer()));
+  }
+
+  SessionReactor* RunJobs(CallContext* context) override {
+    return StartJobSession(dispatcher(), warm_thread_, peers().Identify(context->peer()));
   }
 
   UnaryReactor* SubmitJob(CallContext* context, const v1::SubmitJobRequest* request,
@@ -144,10 +129,10 @@ class JobService final : public BrokerService<v1::JobService> {
                 reason::kBadRequest,
                 "a submitted job must name a lease, and its output must be a buffer or the count");
           }
-          ASSIGN_OR_RETURN(AdmittedJob admitted,
-                           Admit(dispatcher(), caller, job, NonzeroOutput::kOneWindow));
-          dispatcher().Submit(std::move(admitted), request->request_id(),
-                              AnswerWithJob(call, response));
+          dispatcher().Submit(
+              caller, job.queue().lease_id(),
+              AdmitJob(dispatcher().workspaces(), caller, job, NonzeroOutput::kOneWindow),
+              request->request_id(), AnswerWithJob(call, response));
           return absl::OkStatus();
         });
   }
@@ -192,6 +177,8 @@ class JobService final : public BrokerService<v1::JobService> {
       return absl::OkStatus();
     });
   }
+
+  Worker warm_thread_{/*linger=*/true};
 };
 
 }  // namespace

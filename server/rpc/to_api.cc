@@ -183,7 +183,7 @@ v1::Job ToApi(const JobReport& job) {
   out.set_decision_id(job.decision_id);
   *out.mutable_queue_time() = ToApi(job.queue_time);
   *out.mutable_device_time() = ToApi(job.device_time);
-  if (job.ended()) *out.mutable_finish_time() = ToApi(job.finish_time);
+  if (job.ended() && !job.id.empty()) *out.mutable_finish_time() = ToApi(job.finish_time);
   if (!job.error.ok()) *out.mutable_error() = ToApi(job.error);
   if (job.nonzero) {
     *out.mutable_nonzero() = ToApi(*job.nonzero);

@@ -23,6 +23,16 @@ v1::NonzeroResult ToApi(const NonzeroSummary& summary);
 v1::Job ToApi(const JobReport& job);
 v1::SynchronizeResponse ToApi(const Synchronized& synchronized);
 
+// Fills a response that carries a job and all its coordinates. It lets go of the window before the
+// caller can hear, so that the caller's next job finds the segment warm.
+template <typename Response>
+void FillResult(const JobReport& job, Window window, Response& response) {
+  *response.mutable_job() = ToApi(job);
+  response.mutable_coordinates()->assign(reinterpret_cast<const char*>(window.bytes.data()),
+                                         window.bytes.size());
+  window = {};
+}
+
 }  // namespace devbroker::server
 
 #endif  // DEVBROKER_SERVER_RPC_TO_API_H_

@@ -109,6 +109,27 @@ class LibraryTest : public ::testing::Test {
   v1::Device device_;
 };
 
+// Jobs that fit in a message
+
+TEST_F(LibraryTest, SmallJobsGoOnAfterARestart) {
+  const Lease lease = Acquire();
+  EXPECT_EQ(Must(client_->Nonzero(Small(), {.target = lease})).count(), 2);
+  daemon_.Stop(SIGKILL);
+  ASSERT_EQ(daemon_.Start(), absl::OkStatus());
+  ASSERT_TRUE(Eventually([&] { return client_->Version().ok(); }));
+  EXPECT_EQ(Outcome(client_->Nonzero(Small(), {.target = lease})), "OK");
+}
+
+TEST_F(LibraryTest, SmallJobThatTimesOutLeavesTheNextOneItsOwnAnswer) {
+  const Lease lease = Acquire();
+  const Buffer buffer = Resident(lease);
+  ASSERT_TRUE(daemon_.PauseDrivers());
+  EXPECT_EQ(Outcome(client_->Nonzero(buffer, {.timeout = absl::Milliseconds(20)})),
+            "DEADLINE_EXCEEDED");
+  ASSERT_TRUE(daemon_.ResumeDrivers());
+  EXPECT_THAT(Must(client_->Nonzero(buffer.Window(0, {6}))).coordinates, ElementsAre(1, 5));
+}
+
 // Leases
 
 TEST_F(LibraryTest, LeaseRenewsItselfWhileATransferIsStuck) {

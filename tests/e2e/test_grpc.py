@@ -259,6 +259,30 @@ def test_same_request_id_gives_the_same_job(api):
     assert first == again != other
 
 
+def test_retried_job_is_found_although_its_input_is_gone(api):
+    lease = api.acquire()
+    upload = [{"header": {"lease_id": lease, "spec": spec(1)}}, {"chunk": b"1"}]
+    buffer = api.call("BufferService/UploadBuffer", upload).buffer.id
+    job = {
+        "queue": {"lease_id": lease},
+        "buffer": {"buffer_id": buffer},
+        "output": "NONZERO_OUTPUT_COUNT",
+    }
+    first = api.call("JobService/SubmitJob", {"nonzero": job, "request_id": "r"}).job.id
+    api.call("BufferService/DeleteBuffer", {"lease_id": lease, "buffer_id": buffer})
+    assert api.call("JobService/SubmitJob", {"nonzero": job, "request_id": "r"}).job.id == first
+
+
+def test_a_failed_job_does_not_end_its_session(api):
+    jobs = [
+        {"nonzero": {"device": SELECTOR, "tensor": {"spec": spec(2), "data": data}}}
+        for data in (b"\0\1", b"too long", b"\1\0")
+    ]
+    answers = list(api.call("JobService/RunJobs", jobs))
+    assert [answer.job.error.reason for answer in answers] == ["", "BAD_TENSOR", ""]
+    assert [np.frombuffer(a.coordinates, "<i8").tolist() for a in answers] == [[1], [], [0]]
+
+
 def test_stalled_reader_of_a_job_without_a_lease_does_not_block_a_lease(api):
     array = np.ones((2048, 2048), np.uint8)
     responses = api.call("JobService/StreamNonzero", streamed_job(array))

@@ -33,12 +33,14 @@ CpuList FirstCpus(size_t count) {
 
 std::vector<CpuList> CpusByCore(const Topology& topology) {
   std::vector<CpuList> cpus;
+  cpus.reserve(topology.cores.size());
   for (const hal::UnitInfo& core : topology.cores) cpus.push_back(core.cpus);
   return cpus;
 }
 
 std::vector<uint32_t> Numbers(const Topology& topology, AffinityDomain domain) {
   std::vector<uint32_t> numbers;
+  numbers.reserve(topology.cores.size());
   for (const hal::UnitInfo& core : topology.cores) numbers.push_back(core.domains.at(domain));
   return numbers;
 }
