@@ -23,7 +23,7 @@ absl::Status RowJoiner::Add(absl::Span<const char> chunk) {
     RETURN_IF_ERROR(sink_(partial_row_));
   }
   const absl::Span<const int64_t> rows = numbers.first(numbers.size() - numbers.size() % rank_);
-  partial_row_.assign(rows.end(), numbers.end());
+  partial_row_ = std::vector<int64_t>(rows.end(), numbers.end());
   return rows.empty() ? absl::OkStatus() : sink_(rows);
 }
 
