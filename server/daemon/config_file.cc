@@ -19,20 +19,20 @@
 namespace devbroker::server {
 namespace {
 
+constexpr size_t kMaxFileBytes = size_t{1} << 20;
+
 class ConfigReader {
  public:
   ConfigReader(const std::filesystem::path& file, Settings& settings)
       : name_(Printable(file.string())), settings_(settings) {}
 
-  absl::Status Read(std::istream& text) {
+  absl::Status Read(const std::string& text) {
     try {
       const std::vector<YAML::Node> documents = YAML::LoadAll(text);
       for (const YAML::Node& document : documents) RETURN_IF_ERROR(ReadSection(document, ""));
       return absl::OkStatus();
     } catch (const YAML::Exception& error) {
       return At(error.mark, "this is not YAML: ", Printable(error.msg));
-    } catch (const std::ios_base::failure& error) {
-      return Error(reason::kBadRequest, "can't read ", name_, ": ", error.code().message());
     }
   }
 
@@ -82,12 +82,16 @@ class ConfigReader {
 }  // namespace
 
 absl::Status ReadConfigFile(const std::filesystem::path& file, Settings& settings) {
-  std::ifstream text(file, std::ios::binary);
-  text.peek();  // Opening a folder succeeds; reading it does not.
-  if (!text.is_open() || text.bad()) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(kMaxFileBytes + 1, '\0');
+  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  text.resize(stream.gcount());
+  if (!stream.eof()) {
     return Error(reason::kBadRequest, "can't read the configuration ", Quote(file.string()), ": ",
-                 std::strerror(errno));
+                 text.size() > kMaxFileBytes ? "it is over 1 MiB" : std::strerror(errno));
   }
+  // YAML lets a lone CR end a line. yaml-cpp does not, and would take the file for one comment.
+  if (!absl::StrContains(text, '\n')) std::ranges::replace(text, '\r', '\n');
   return ConfigReader(file, settings).Read(text);
 }
 

@@ -153,6 +153,8 @@ def test_host_quota(unstarted):
     [
         ("insecure: false\nlisen: []\n", ["lisen", "line 2"]),
         ("log:\n  level: info\n  colour: red\n", ["colour", "line 3"]),
+        ("# saved on Windows\r\nlisen: []\r\n", ["lisen", "line 2"]),
+        ("# old line ends\rlisen: []\r", ["lisen", "line 2"]),
         ("log: {level: loud}\n", ["loud"]),
         ("memory: {reserve: lots}\n", ["lots"]),
         ("insecure: perhaps\n", ["insecure"]),
