@@ -7,6 +7,8 @@ namespace {
 
 // How long a reader may take over one window before its job loses the loan.
 constexpr absl::Duration kStall = absl::Seconds(1);
+// After this, a job returns its loan at its next window, however steadily that is read.
+constexpr absl::Duration kLoanTerm = absl::Seconds(10);
 
 }  // namespace
 
@@ -20,12 +22,14 @@ void Borrower::Enter(Callback<Claim> claimed) {
     const CallOptions options{.memory_limit = loan->resources.memory, .trim = true};
     claim_ = {&ContextFor(*loan), options, loan->decision_id};
     loan_ = *std::move(loan);
+    loan_due_ = After(clock_.Now(), kLoanTerm);
     claimed(claim_);
   };
   ticket_ = lessor_.Borrow(request_, strand_.Wrap(std::move(lent)));
 }
 
 void Borrower::Pause() {
+  if (clock_.Now() >= loan_due_) return Leave();
   auto leave_if_stalled = [weak = weak_from_this(), steps = steps_] {
     const std::shared_ptr<Borrower> self = weak.lock();
     if (self != nullptr && self->steps_ == steps) self->Leave();

@@ -19,8 +19,8 @@ namespace devbroker::server {
 using BorrowedContexts = std::map<const Device*, Context>;
 
 // The site of one job that has no lease. It keeps its loan from step to step, so that a lease
-// request waits the job out. If the job's reader stalls, it returns the loan and later borrows
-// anew.
+// request waits the job out. If the job's reader stalls, or draws the job out, it returns the loan
+// and later borrows anew.
 class Borrower final : public Site, public std::enable_shared_from_this<Borrower> {
  public:
   Borrower(Lessor& lessor, Strand& strand, Clock& clock, BorrowedContexts& contexts,
@@ -47,6 +47,7 @@ class Borrower final : public Site, public std::enable_shared_from_this<Borrower
   Lessor::Ticket ticket_ = 0;
   std::optional<Loan> loan_;
   Claim claim_;  // Valid while there is a loan.
+  Instant loan_due_;
   uint64_t steps_ = 0;
 };
 

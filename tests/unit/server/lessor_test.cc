@@ -339,12 +339,12 @@ class JobsTest : public LessorTest {
 TEST_F(JobsTest, ALeaseRequestWaitsOutAJobWhoseReaderKeepsUp) {
   const std::shared_ptr<Task> task = StartEndlessTask();
   Awaited<Lease> lease = Ask(8);
-  for (int window = 0; window < 20; ++window) {
+  for (int window = 0; window < 11; ++window) {
     clock_->Advance(absl::Milliseconds(900));
     task->Resume();
   }
   Decisions();
-  EXPECT_EQ(windows_, 21);
+  EXPECT_EQ(windows_, 12);
   EXPECT_FALSE(lease.ready());
   task->Cancel();
   EXPECT_TRUE(lease.Get().ok());
@@ -358,6 +358,18 @@ TEST_F(JobsTest, AStalledReaderLosesItsLoanAndBorrowsAnew) {
   task->Resume();
   EXPECT_EQ(windows_, 2);
   EXPECT_FALSE(Borrow().ready());
+}
+
+TEST_F(JobsTest, ASteadyReaderKeepsALeaseRequestWaitingOnlySoLong) {
+  const std::shared_ptr<Task> task = StartEndlessTask();
+  Awaited<Lease> lease = Ask(7);
+  for (int window = 0; window < 20; ++window) {
+    ASSERT_EQ(FreeUnits(), 8);
+    clock_->Advance(absl::Milliseconds(500));
+    task->Resume();
+  }
+  ASSERT_EQ(FreeUnits(), 1);
+  EXPECT_TRUE(lease.Get().ok());
 }
 
 TEST_F(JobsTest, ACancelledJobLeavesTheLineAtOnce) {
