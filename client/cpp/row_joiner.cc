@@ -17,13 +17,13 @@ absl::Status RowJoiner::Add(absl::Span<const char> chunk) {
                                     chunk.size() / sizeof(int64_t));
   if (!partial_row_.empty()) {
     const absl::Span<const int64_t> rest = numbers.subspan(0, rank_ - partial_row_.size());
-    partial_row_.insert(partial_row_.end(), rest.begin(), rest.end());
+    for (const int64_t number : rest) partial_row_.push_back(number);
     numbers.remove_prefix(rest.size());
     if (partial_row_.size() < rank_) return absl::OkStatus();
     RETURN_IF_ERROR(sink_(partial_row_));
   }
   const absl::Span<const int64_t> rows = numbers.first(numbers.size() - numbers.size() % rank_);
-  partial_row_ = std::vector<int64_t>(rows.end(), numbers.end());
+  partial_row_.assign(rows.end(), numbers.end());
   return rows.empty() ? absl::OkStatus() : sink_(rows);
 }
 
