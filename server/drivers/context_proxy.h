@@ -12,6 +12,7 @@
 #include "backends/hal/queue.h"
 #include "backends/hal/tensor.h"
 #include "base/callback.h"
+#include "server/drivers/driver_call.h"
 #include "server/drivers/segment.h"
 
 namespace devbroker::server {
@@ -27,6 +28,7 @@ struct CallOptions {
   uint32_t member = 0;
   uint64_t memory_limit = 0;
   bool trim = false;  // Gives idle memory back to the device before the call ends.
+  CallObserver observer;  // May be empty.
 };
 
 struct NonzeroCall {

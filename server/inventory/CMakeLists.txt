@@ -1,1 +1,1 @@
-devbroker_library(inventory SOURCES inventory.cc DEPS devbroker::drivers)
+devbroker_library(inventory SOURCES inventory.cc split.cc DEPS devbroker::drivers)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -42,10 +43,14 @@ Inventory::Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t>
           .leasable_memory = info.memory_bytes - reserved,
           // A budget caps how much memory a lease has; its bandwidth stays shared.
           .isolation = {info.compute_enforcement, hal::Enforcement::kLimited},
-          .driver = std::make_unique<DeviceDriver>(driver.program, id, info),
+          .unit_ids = hal::UnitSet(info.units.size()),
+          .driver = std::make_shared<DeviceDriver>(driver.program, id, info),
       });
+      std::iota(devices_.back().unit_ids.begin(), devices_.back().unit_ids.end(), 0);
     }
   }
+  visible_ = devices_.size();
+  backend_words_ = {"level_zero", "opencl", "cuda", "hip", "native_cpu"};
 }
 
 const Device* Inventory::Find(absl::string_view id) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,17 +21,24 @@ struct Isolation {
   hal::Enforcement memory = hal::Enforcement::kAdvisory;
 };
 
-// One driver's view of a piece of hardware.
+// One driver's view of a piece of hardware: all of it, which is a root, or a part of it.
 struct Device {
   std::string id;
-  size_t index = 0;  // Its place in the inventory.
+  size_t index = 0;  // Its place in Inventory::all(), and in devices() if it is there.
   std::string backend;
   hal::DeviceInfo info;
   uint64_t leasable_memory = 0;
   Isolation isolation;  // For the broker's jobs.
-  std::unique_ptr<DeviceDriver> driver;
+  // Its units, as indices into root().info.units. Leases and drivers use these numbers.
+  hal::UnitSet unit_ids;
+  // Null for a root. A part draws on the units and the memory of all its ancestors.
+  const Device* parent = nullptr;
+  // Shared by a root and its parts. Null if the device is simulated.
+  std::shared_ptr<DeviceDriver> driver;
 
-  uint32_t units() const { return info.units.size(); }
+  uint32_t units() const { return unit_ids.size(); }
+  bool simulated() const { return driver == nullptr; }
+  const Device& root() const { return parent == nullptr ? *this : parent->root(); }
 };
 
 // The machine's devices, in the order that breaks ties. Immutable.
@@ -40,10 +48,16 @@ class Inventory {
   // host's, and 1.5 GiB of another device's but at most a quarter.
   Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve);
 
-  const std::vector<Device>& devices() const { return devices_; }
+  // The devices that the allow-list shows, which are those that can be selected.
+  std::span<const Device> devices() const { return all().first(visible_); }
+  // Those, then the hidden roots and parts, on which earlier leases carry on.
+  std::span<const Device> all() const { return devices_; }
+  bool simulated() const { return simulated_; }
+  // The backends that selectors may name: SYCL's, and those of any further drivers.
+  const std::vector<std::string>& backend_words() const { return backend_words_; }
   const std::vector<DriverListing>& drivers() const { return drivers_; }
 
-  // Null if there is no such device.
+  // Finds hidden devices too. Null if there is no such device.
   const Device* Find(absl::string_view id) const;
 
   // Whether the device may well be there, although it is not listed: its driver failed.
@@ -54,6 +68,9 @@ class Inventory {
  private:
   std::vector<DriverListing> drivers_;
   std::vector<Device> devices_;
+  size_t visible_ = 0;
+  bool simulated_ = false;
+  std::vector<std::string> backend_words_;
 };
 
 }  // namespace devbroker::server

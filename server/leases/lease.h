@@ -38,6 +38,7 @@ struct Lease {
   LeaseRecord record;
   LeaseState state = LeaseState::kActive;
   std::optional<absl::Time> expire_time;  // While it is active.
+  bool simulated = false;
 };
 
 // "was released", "expired" and so on.
@@ -48,9 +49,6 @@ absl::Status EndedError(const std::string& lease_id, const LeaseEnd& end,
                         absl::string_view advice = "acquire a new lease");
 // Whether `error` is the EndedError() of a lease that its owner has released.
 bool IsRelease(const absl::Status& error);
-
-// For using a lease whose end is not yet on disk, and so would be undone by a crash.
-inline constexpr Reason kLeaseUnsettled{"LEASE_UNSETTLED", absl::StatusCode::kAborted};
 
 }  // namespace devbroker::server
 

@@ -23,7 +23,7 @@ absl::Status NotFound(const std::string& id) {
 absl::Status CheckNotEnded(const LeaseEntry& entry) {
   if (!entry.record.end) return absl::OkStatus();
   if (entry.end_stored) return EndedError(entry.record.id, *entry.record.end);
-  return Error(kLeaseUnsettled, entry.record.id,
+  return Error(reason::kLeaseUnsettled, entry.record.id,
                " can't be used while a change to it is being stored; try again");
 }
 

@@ -43,6 +43,7 @@ struct Decision {
   std::string explanation;  // Why it was refused, or what broke a tie.
   std::vector<Candidate> candidates;
   std::string lease_id;
+  bool simulated = false;  // Not stored: a simulation has a database of its own.
 };
 
 }  // namespace devbroker::server

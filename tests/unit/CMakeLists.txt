@@ -1,10 +1,13 @@
 devbroker_test(base_test
-  SOURCES base/quantity_test.cc base/strand_test.cc base/text_test.cc
+  SOURCES base/misspelling_test.cc base/quantity_test.cc base/strand_test.cc base/text_test.cc
   DEPS devbroker::base)
 
 devbroker_test(server_test
-  SOURCES server/data_path_test.cc server/lessor_test.cc server/selection_test.cc server/store_test.cc
+  SOURCES server/data_path_test.cc server/lessor_test.cc
   DEPS devbroker::jobs)
 
 add_subdirectory(client)
 add_subdirectory(cpu)
+add_subdirectory(inventory)
+add_subdirectory(selection)
+add_subdirectory(store)

@@ -261,8 +261,8 @@ TEST_F(LessorTest, NobodyHearsOfAnExpiryBeforeItIsStored) {
   Awaited<Lease> released = Release(id);
   Awaited<Lease> repeated = Ask(8, "r");
   EXPECT_FALSE(renewed.ready() || released.ready() || repeated.ready());
-  EXPECT_TRUE(HasReason(lessor_->CheckActive(id), kLeaseUnsettled));
-  EXPECT_TRUE(HasReason(lessor_->GetActive(Ann(), id).status(), kLeaseUnsettled));
+  EXPECT_TRUE(HasReason(lessor_->CheckActive(id), reason::kLeaseUnsettled));
+  EXPECT_TRUE(HasReason(lessor_->GetActive(Ann(), id).status(), reason::kLeaseUnsettled));
   EXPECT_FALSE(lessor_->Get(id).value().record.end);
   EXPECT_EQ(lessor_->List(0, 9).size(), 1);
   EXPECT_TRUE(cause_.ok());
