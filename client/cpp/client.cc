@@ -1,8 +1,7 @@
-// Client's connection, devices and decisions.
+// Client's connection and devices.
 
 #include "devbroker/client.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <set>
 #include <utility>
@@ -19,8 +18,6 @@
 
 namespace devbroker {
 namespace {
-
-constexpr size_t kLargestPage = 1000;
 
 std::optional<std::string> Variable(const char* name) {
   const char* value = std::getenv(name);
@@ -157,6 +154,8 @@ absl::StatusOr<Target> Client::Resolve(const Target& target, const BufferView* i
   if (const auto* lease = std::get_if<Target::LeaseScope>(&scope)) {
     if (lease->id.empty()) return Error(reason::kBadRequest, "the lease id is empty");
     RETURN_IF_ERROR(internal::CheckUtf8("the lease id", lease->id));
+    RETURN_IF_ERROR(internal::CheckUtf8("the context id", lease->context_id));
+    RETURN_IF_ERROR(internal::CheckUtf8("the sub-device id", lease->sub_device_id));
     return target;
   }
   if (const auto* name = std::get_if<Target::DeviceName>(&scope)) {
@@ -174,49 +173,6 @@ absl::StatusOr<Target> Client::Resolve(const Target& target, const BufferView* i
   }
   const std::optional<v1::Device> current = CurrentDevice();
   return Target::OnDevice(current ? current->id() : "default");
-}
-
-absl::StatusOr<v1::Decision> Client::Select(const Part& part) const {
-  v1::SelectDeviceRequest request;
-  ASSIGN_OR_RETURN(*request.mutable_part(), internal::ToMessage(part));
-  ASSIGN_OR_RETURN(v1::SelectDeviceResponse response, connection_->Call(request));
-  return std::move(*response.mutable_decision());
-}
-
-absl::StatusOr<v1::Decision> Client::GetDecision(uint64_t id) const {
-  v1::GetDecisionRequest request;
-  request.set_id(id);
-  ASSIGN_OR_RETURN(v1::GetDecisionResponse response, connection_->Call(request));
-  return std::move(*response.mutable_decision());
-}
-
-absl::StatusOr<std::vector<v1::Decision>> Client::Decisions(const v1::DecisionFilter& filter,
-                                                            size_t limit) const {
-  RETURN_IF_ERROR(internal::CheckUtf8("the owner", filter.owner()));
-  RETURN_IF_ERROR(internal::CheckUtf8("the device", filter.device()));
-  RETURN_IF_ERROR(internal::CheckUtf8("the lease id", filter.lease_id()));
-  v1::ListDecisionsRequest request;
-  *request.mutable_filter() = filter;
-  std::vector<v1::Decision> decisions;
-  size_t page_size = kLargestPage;
-  while (decisions.size() < limit) {
-    page_size = std::min(page_size, limit - decisions.size());
-    request.set_page_size(page_size);
-    absl::StatusOr<v1::ListDecisionsResponse> page = connection_->Call(request);
-    // A decision names every device, so a page from a large inventory can outgrow a message.
-    if (absl::IsResourceExhausted(page.status()) && ReasonOf(page.status()).empty() &&
-        page_size > 1) {
-      page_size /= 2;
-      continue;
-    }
-    RETURN_IF_ERROR(page.status());
-    for (v1::Decision& decision : *page->mutable_decisions()) {
-      decisions.push_back(std::move(decision));
-    }
-    if (page->next_page_token().empty()) break;
-    request.set_page_token(page->next_page_token());
-  }
-  return decisions;
 }
 
 }  // namespace devbroker

@@ -9,6 +9,7 @@
 #include "client/cpp/chunk_reader.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/messages.h"
+#include "client/cpp/repeatable_call.h"
 #include "client/cpp/row_joiner.h"
 #include "devbroker/client.h"
 
@@ -17,23 +18,26 @@ namespace {
 
 using internal::ChunkReader;
 using internal::kMaxInlineBytes;
-
-v1::Queue QueueOf(const Target::LeaseScope& lease) {
-  v1::Queue queue;
-  queue.set_lease_id(lease.id);
-  queue.set_partition(lease.partition.value_or(0));
-  return queue;
-}
-
-absl::StatusOr<v1::Queue> RequireQueue(const Target& resolved, absl::string_view what) {
-  if (const auto* lease = std::get_if<Target::LeaseScope>(&resolved.scope()))
-    return QueueOf(*lease);
-  return Error(reason::kBadRequest, what, " needs a lease; name one, or set DEVBROKER_LEASE");
-}
+using internal::QueueOf;
+using internal::RequireQueue;
 
 v1::NonzeroOutput ToMessage(Output output) {
   if (output == Output::kBuffer) return v1::NONZERO_OUTPUT_BUFFER;
   return output == Output::kCount ? v1::NONZERO_OUTPUT_COUNT : v1::NONZERO_OUTPUT_COORDINATES;
+}
+
+absl::StatusOr<v1::BufferView> ToMessage(const BufferView& view) {
+  if (view.buffer.id().empty()) {
+    return Error(reason::kBufferNotFound, "the job's input is an empty Buffer");
+  }
+  v1::BufferView message;
+  message.set_buffer_id(view.buffer.id());
+  if (view.window) {
+    v1::BufferView::Window& window = *message.mutable_window();
+    window.set_element_offset(view.window->element_offset);
+    window.mutable_shape()->Add(view.window->shape.begin(), view.window->shape.end());
+  }
+  return message;
 }
 
 // A job that lacks only its input, if that is a HostTensor.
@@ -46,16 +50,17 @@ absl::StatusOr<v1::NonzeroJob> Describe(const Input& input, const Target& resolv
     job.set_device(std::get<Target::DeviceName>(resolved.scope()).selector);
   }
   if (const BufferView* view = input.view()) {
-    if (view->buffer.id().empty()) {
-      return Error(reason::kBufferNotFound, "the job's input is an empty Buffer");
-    }
-    job.mutable_buffer()->set_buffer_id(view->buffer.id());
-    if (view->window) {
-      v1::BufferView::Window& window = *job.mutable_buffer()->mutable_window();
-      window.set_element_offset(view->window->element_offset);
-      window.mutable_shape()->Add(view->window->shape.begin(), view->window->shape.end());
-    }
+    ASSIGN_OR_RETURN(*job.mutable_buffer(), ToMessage(*view));
   }
+  return job;
+}
+
+absl::StatusOr<v1::AddScalarJob> Describe(const BufferView& view, int32_t value,
+                                          const Target& resolved) {
+  v1::AddScalarJob job;
+  ASSIGN_OR_RETURN(*job.mutable_buffer(), ToMessage(view));
+  ASSIGN_OR_RETURN(*job.mutable_queue(), RequireQueue(resolved, "add_scalar"));
+  job.set_value(value);
   return job;
 }
 
@@ -170,8 +175,8 @@ absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
   return result;
 }
 
-absl::StatusOr<Job> Client::SubmitNonzero(const Input& input, Output output,
-                                          const Target& target) const {
+absl::StatusOr<Job> Client::SubmitNonzero(const Input& input, Output output, const Target& target,
+                                          const RequestOptions& options) const {
   if (output == Output::kCoordinates) {
     return Error(reason::kBadRequest, "a submitted job's output is a buffer or the count");
   }
@@ -190,8 +195,30 @@ absl::StatusOr<Job> Client::SubmitNonzero(const Input& input, Output output,
     *tensor.mutable_spec() = host->spec();
     RETURN_IF_ERROR(data.Read(kMaxInlineBytes, *tensor.mutable_data()));
   }
-  ASSIGN_OR_RETURN(const v1::SubmitJobResponse response, connection_->Call(request));
+  ASSIGN_OR_RETURN(const v1::SubmitJobResponse response,
+                   internal::RepeatableCall(*connection_, request, options.request_id));
   return Job(connection_, response.job());
+}
+
+absl::StatusOr<v1::Job> Client::AddScalar(const BufferView& buffer, int32_t value,
+                                          const AddScalarOptions& options) const {
+  ASSIGN_OR_RETURN(const Target resolved, Resolve(options.target, &buffer));
+  v1::RunJobsRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_add_scalar(), Describe(buffer, value, resolved));
+  ASSIGN_OR_RETURN(v1::RunJobsResponse response, connection_->Await(request, options.timeout));
+  RETURN_IF_ERROR(internal::FailureOf(response.job()));
+  return std::move(*response.mutable_job());
+}
+
+absl::StatusOr<AddScalarJob> Client::SubmitAddScalar(const BufferView& buffer, int32_t value,
+                                                     const Target& target,
+                                                     const RequestOptions& options) const {
+  ASSIGN_OR_RETURN(const Target resolved, Resolve(target, &buffer));
+  v1::SubmitJobRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_add_scalar(), Describe(buffer, value, resolved));
+  ASSIGN_OR_RETURN(const v1::SubmitJobResponse response,
+                   internal::RepeatableCall(*connection_, request, options.request_id));
+  return AddScalarJob(connection_, response.job());
 }
 
 absl::StatusOr<v1::SynchronizeResponse> Client::Synchronize(const Target& target,

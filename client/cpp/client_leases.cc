@@ -9,6 +9,7 @@
 #include "client/cpp/connection.h"
 #include "client/cpp/messages.h"
 #include "client/cpp/renewer.h"
+#include "client/cpp/repeatable_call.h"
 #include "devbroker/client.h"
 
 namespace devbroker {
@@ -40,9 +41,6 @@ absl::StatusOr<v1::AcquireLeaseRequest> RequestFor(const std::vector<Part>& part
     ASSIGN_OR_RETURN(*request.add_parts(), internal::ToMessage(part));
   }
   *request.mutable_ttl() = TimeUtil::NanosecondsToDuration(absl::ToInt64Nanoseconds(options.ttl));
-  RETURN_IF_ERROR(internal::CheckUtf8("the request id", options.request_id));
-  request.set_request_id(options.request_id.empty() ? internal::NewRequestId()
-                                                    : options.request_id);
   for (const auto& [key, value] : options.labels) {
     RETURN_IF_ERROR(internal::CheckUtf8("the label", absl::StrCat(key, "=", value)));
     (*request.mutable_labels())[key] = value;
@@ -80,13 +78,10 @@ absl::StatusOr<Lease> Client::AcquireParts(const std::vector<Part>& parts,
 
 absl::StatusOr<v1::Lease> Client::AcquireDetached(const std::vector<Part>& parts,
                                                   const LeaseOptions& options) const {
-  ASSIGN_OR_RETURN(const v1::AcquireLeaseRequest request, RequestFor(parts, options));
-  absl::StatusOr<v1::AcquireLeaseResponse> response = connection_->Call(request);
-  if (absl::IsUnavailable(response.status())) {
-    return WithDetail(response.status(), "request_id", request.request_id());
-  }
-  RETURN_IF_ERROR(response.status());
-  return std::move(*response->mutable_lease());
+  ASSIGN_OR_RETURN(v1::AcquireLeaseRequest request, RequestFor(parts, options));
+  ASSIGN_OR_RETURN(v1::AcquireLeaseResponse response,
+                   internal::RepeatableCall(*connection_, request, options.request_id));
+  return std::move(*response.mutable_lease());
 }
 
 absl::StatusOr<v1::Lease> Client::GetLease(const std::string& id) const {

@@ -23,6 +23,8 @@ constexpr int kLongestReconnectMs = 500;
 constexpr absl::Duration kReconnectWait = absl::Milliseconds(750);
 // Finds a peer that vanished during a long job. A gRPC server allows a ping every five minutes.
 constexpr int kKeepaliveMs = 6 * 60 * 1000;
+// A selection has a decision for each part, and each of those names every device.
+constexpr int kLargestAnswerBytes = 64 << 20;
 
 grpc::ChannelArguments ArgumentsFor(const Address& address) {
   grpc::ChannelArguments arguments;
@@ -32,6 +34,7 @@ grpc::ChannelArguments ArgumentsFor(const Address& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectMs);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kLongestReconnectMs);
+  arguments.SetMaxReceiveMessageSize(kLargestAnswerBytes);
   arguments.SetUserAgentPrefix(absl::StrCat("devbroker/", Version()));
   if (address.local) {
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -195,6 +198,36 @@ absl::StatusOr<v1::ListLeasesResponse> Connection::Call(
 absl::StatusOr<v1::RevokeLeaseResponse> Connection::Call(
     const v1::RevokeLeaseRequest& request) const {
   return Prompt(*stubs_, stubs_->admin, &v1::AdminService::Stub::RevokeLease, request);
+}
+
+absl::StatusOr<v1::SplitDeviceResponse> Connection::Call(
+    const v1::SplitDeviceRequest& request) const {
+  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::SplitDevice, request);
+}
+
+absl::StatusOr<v1::GetSubDeviceResponse> Connection::Call(
+    const v1::GetSubDeviceRequest& request) const {
+  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::GetSubDevice, request);
+}
+
+absl::StatusOr<v1::DeleteSubDeviceResponse> Connection::Call(
+    const v1::DeleteSubDeviceRequest& request) const {
+  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::DeleteSubDevice, request);
+}
+
+absl::StatusOr<v1::CreateContextResponse> Connection::Call(
+    const v1::CreateContextRequest& request) const {
+  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::CreateContext, request);
+}
+
+absl::StatusOr<v1::DeleteContextResponse> Connection::Call(
+    const v1::DeleteContextRequest& request) const {
+  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::DeleteContext, request);
+}
+
+absl::StatusOr<v1::ListDriverCallsResponse> Connection::Call(
+    const v1::ListDriverCallsRequest& request) const {
+  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::ListDriverCalls, request);
 }
 
 absl::StatusOr<v1::DeleteBufferResponse> Connection::Call(

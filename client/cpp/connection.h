@@ -15,6 +15,7 @@
 #include "devbroker/tensor.h"
 #include "devbroker/v1/admin.pb.h"
 #include "devbroker/v1/buffer.pb.h"
+#include "devbroker/v1/context.pb.h"
 #include "devbroker/v1/decision.pb.h"
 #include "devbroker/v1/device.pb.h"
 #include "devbroker/v1/job.pb.h"
@@ -38,6 +39,8 @@ class Connection {
   ~Connection();
 
   const std::string& address() const { return address_; }
+  // For a call that outlasts the function that starts it.
+  Stubs& stubs() const { return *stubs_; }
 
   // Calls that the daemon answers at once. Silence for the call timeout is UNAVAILABLE.
   absl::StatusOr<v1::GetVersionResponse> Call(const v1::GetVersionRequest& request) const;
@@ -50,6 +53,12 @@ class Connection {
   absl::StatusOr<v1::GetLeaseResponse> Call(const v1::GetLeaseRequest& request) const;
   absl::StatusOr<v1::ListLeasesResponse> Call(const v1::ListLeasesRequest& request) const;
   absl::StatusOr<v1::RevokeLeaseResponse> Call(const v1::RevokeLeaseRequest& request) const;
+  absl::StatusOr<v1::SplitDeviceResponse> Call(const v1::SplitDeviceRequest& request) const;
+  absl::StatusOr<v1::GetSubDeviceResponse> Call(const v1::GetSubDeviceRequest& request) const;
+  absl::StatusOr<v1::DeleteSubDeviceResponse> Call(const v1::DeleteSubDeviceRequest& request) const;
+  absl::StatusOr<v1::CreateContextResponse> Call(const v1::CreateContextRequest& request) const;
+  absl::StatusOr<v1::DeleteContextResponse> Call(const v1::DeleteContextRequest& request) const;
+  absl::StatusOr<v1::ListDriverCallsResponse> Call(const v1::ListDriverCallsRequest& request) const;
   absl::StatusOr<v1::DeleteBufferResponse> Call(const v1::DeleteBufferRequest& request) const;
   absl::StatusOr<v1::SubmitJobResponse> Call(const v1::SubmitJobRequest& request) const;
   absl::StatusOr<v1::GetJobResponse> Call(const v1::GetJobRequest& request) const;

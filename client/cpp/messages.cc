@@ -1,5 +1,7 @@
 #include "client/cpp/messages.h"
 
+#include <algorithm>
+#include <array>
 #include <random>
 #include <utility>
 
@@ -11,6 +13,35 @@
 #include "base/text.h"
 
 namespace devbroker::internal {
+namespace {
+
+absl::Status CheckTexts(const v1::DeviceCondition& condition) {
+  RETURN_IF_ERROR(CheckUtf8("the name", condition.name_contains()));
+  return CheckUtf8("the vendor", condition.vendor_contains());
+}
+
+absl::Status AddSelection(const Part& part, v1::Part& message) {
+  for (const std::string& aspect : part.required_aspects) {
+    RETURN_IF_ERROR(CheckUtf8("the aspect", aspect));
+    message.add_required_aspects(aspect);
+  }
+  for (const std::string& aspect : part.denied_aspects) {
+    RETURN_IF_ERROR(CheckUtf8("the aspect", aspect));
+    message.add_denied_aspects(aspect);
+  }
+  for (const v1::DeviceCondition& condition : part.conditions) {
+    RETURN_IF_ERROR(CheckTexts(condition));
+    *message.mutable_custom_selector()->add_conditions() = condition;
+  }
+  for (const v1::DeviceWeight& weight : part.weights) {
+    RETURN_IF_ERROR(CheckTexts(weight.condition()));
+    *message.mutable_custom_selector()->add_weights() = weight;
+  }
+  message.set_placement(part.placement);
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::Status CheckUtf8(absl::string_view what, absl::string_view text) {
   // With the backslashes gone, only a byte that is not UTF-8 gives this escape.
@@ -22,9 +53,12 @@ absl::Status CheckUtf8(absl::string_view what, absl::string_view text) {
 
 absl::StatusOr<v1::Part> ToMessage(const Part& part) {
   RETURN_IF_ERROR(CheckUtf8("the device", part.device));
-  const bool exact = !part.exact_units.empty();
-  if ((part.units && part.share) || (exact && (part.units || part.share))) {
-    return Error(reason::kBadRequest, "a part takes only one of units, share and exact_units");
+  const bool by_affinity = part.affinity != v1::AFFINITY_DOMAIN_UNSPECIFIED;
+  const std::array sizes = {part.units.has_value(), part.share.has_value(),
+                            !part.exact_units.empty(), by_affinity};
+  if (std::ranges::count(sizes, true) > 1) {
+    return Error(reason::kBadRequest,
+                 "a part takes only one of units, share, exact_units and affinity");
   }
   v1::Part message;
   message.set_device(part.device);
@@ -36,7 +70,29 @@ absl::StatusOr<v1::Part> ToMessage(const Part& part) {
     message.mutable_share()->set_denominator(part.share->denominator);
   }
   for (const uint32_t unit : part.exact_units) message.mutable_exact_units()->add_units(unit);
+  if (by_affinity) message.set_affinity(part.affinity);
+  RETURN_IF_ERROR(AddSelection(part, message));
   return message;
+}
+
+v1::Queue QueueOf(const Target::LeaseScope& lease) {
+  v1::Queue queue;
+  queue.set_lease_id(lease.id);
+  queue.set_partition(lease.partition.value_or(0));
+  queue.set_context_id(lease.context_id);
+  queue.set_sub_device_id(lease.sub_device_id);
+  return queue;
+}
+
+absl::StatusOr<v1::Queue> RequireQueue(const Target& resolved, absl::string_view what) {
+  if (const auto* lease = std::get_if<Target::LeaseScope>(&resolved.scope())) {
+    return QueueOf(*lease);
+  }
+  return Error(reason::kBadRequest, what, " needs a lease; name one, or set DEVBROKER_LEASE");
+}
+
+absl::Status NoContext() {
+  return Error(reason::kContextNotFound, "this Context is empty: it was closed or moved from");
 }
 
 std::string NewRequestId() {
@@ -44,7 +100,7 @@ std::string NewRequestId() {
   return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
 }
 
-absl::StatusOr<NonzeroResult> ResultOf(v1::Job job) {
+absl::Status FailureOf(const v1::Job& job) {
   if (const v1::Error& error = job.error(); error.code() != 0) {
     return MakeError({error.reason(), static_cast<absl::StatusCode>(error.code())}, error.message(),
                      {error.metadata().begin(), error.metadata().end()});
@@ -52,6 +108,11 @@ absl::StatusOr<NonzeroResult> ResultOf(v1::Job job) {
   if (job.state() == v1::JOB_STATE_CANCELLED) {
     return Error(reason::kJobCancelled, "job ", job.id(), " was cancelled");
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NonzeroResult> ResultOf(v1::Job job) {
+  RETURN_IF_ERROR(FailureOf(job));
   if (!job.has_nonzero()) return absl::InternalError("the daemon ended the job with no result");
   return NonzeroResult{.job = std::move(job)};
 }

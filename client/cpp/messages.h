@@ -10,10 +10,14 @@
 #include "absl/strings/string_view.h"
 #include "devbroker/job.h"
 #include "devbroker/lease.h"
+#include "devbroker/target.h"
 #include "devbroker/v1/job.pb.h"
 #include "devbroker/v1/request.pb.h"
 
 namespace devbroker::internal {
+
+// The most items that the daemon puts in one page of a list.
+inline constexpr size_t kLargestPage = 1000;
 
 // BAD_REQUEST, naming `what`, unless `text` is UTF-8. Protobuf can't carry any other string.
 absl::Status CheckUtf8(absl::string_view what, absl::string_view text);
@@ -21,8 +25,19 @@ absl::Status CheckUtf8(absl::string_view what, absl::string_view text);
 // BAD_REQUEST for a part with more than one size.
 absl::StatusOr<v1::Part> ToMessage(const Part& part);
 
+v1::Queue QueueOf(const Target::LeaseScope& lease);
+
+// The queue of a target that has its defaults applied. BAD_REQUEST, naming `what`, for a device.
+absl::StatusOr<v1::Queue> RequireQueue(const Target& resolved, absl::string_view what);
+
+// The error for using a Context that owns nothing.
+absl::Status NoContext();
+
 // 128 random bits, in hexadecimal.
 std::string NewRequestId();
+
+// OK unless the job has failed or was cancelled.
+absl::Status FailureOf(const v1::Job& job);
 
 // An ended job's failure, or its result with no coordinates and no buffer yet.
 absl::StatusOr<NonzeroResult> ResultOf(v1::Job job);

@@ -15,6 +15,7 @@
 #include "client/cpp/job_session.h"
 #include "devbroker/v1/admin.grpc.pb.h"
 #include "devbroker/v1/buffer.grpc.pb.h"
+#include "devbroker/v1/context.grpc.pb.h"
 #include "devbroker/v1/decision.grpc.pb.h"
 #include "devbroker/v1/device.grpc.pb.h"
 #include "devbroker/v1/job.grpc.pb.h"
@@ -53,6 +54,7 @@ struct Stubs {
   const Channel lease_channel;
   v1::AdminService::Stub admin{main.get()};
   v1::BufferService::Stub buffers{main.get()};
+  v1::ContextService::Stub contexts{main.get()};
   v1::DecisionService::Stub decisions{main.get()};
   v1::DeviceService::Stub devices{main.get()};
   v1::JobService::Stub jobs{main.get()};

@@ -47,6 +47,11 @@ class Buffer {
   uint64_t size_bytes() const { return description_.size_bytes(); }
   const v1::Buffer& description() const { return description_; }
 
+  // The whole buffer.
+  operator BufferView() const {  // NOLINT(google-explicit-constructor): a job takes either.
+    return {description_, std::nullopt};
+  }
+
   // The elements from `element_offset` on, as a tensor of `shape`. The job checks the bounds.
   BufferView Window(uint64_t element_offset, Shape shape) const;
 

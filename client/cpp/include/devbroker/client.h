@@ -19,9 +19,14 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "devbroker/buffer.h"
+#include "devbroker/context.h"
+#include "devbroker/custom_selector.h"
+#include "devbroker/decision_watch.h"
 #include "devbroker/error.h"
 #include "devbroker/job.h"
 #include "devbroker/lease.h"
+#include "devbroker/request_options.h"
+#include "devbroker/sub_device.h"
 #include "devbroker/target.h"
 #include "devbroker/tensor.h"
 #include "devbroker/v1/decision.pb.h"
@@ -80,11 +85,28 @@ class Client {
   // Says which device `part` would get now, and takes nothing. A refusal is not an error here.
   absl::StatusOr<v1::Decision> Select(const Part& part = {}) const;
 
+  // The same for parts that are placed in turn: a decision for each, up to the first refusal.
+  absl::StatusOr<std::vector<v1::Decision>> SelectParts(const std::vector<Part>& parts) const;
+
+  // Selects among all devices, however busy, and then fails with NOT_IN_CONTEXT unless the winner
+  // is in the context. A lease stands for its default context, and a queue for its own.
+  absl::StatusOr<v1::Decision> SelectInContext(const Part& part, const Context& context) const;
+  absl::StatusOr<v1::Decision> SelectInContext(const Part& part, const Target& queue) const;
+
   absl::StatusOr<v1::Decision> GetDecision(uint64_t id) const;
 
   // The newest `limit` decisions that pass `filter`, newest first, from as many pages as it takes.
   absl::StatusOr<std::vector<v1::Decision>> Decisions(const v1::DecisionFilter& filter = {},
                                                       size_t limit = 100) const;
+
+  // The same, going on from an earlier answer's `next_page_token`, which is empty at the end.
+  absl::StatusOr<v1::ListDecisionsResponse> DecisionPage(const v1::DecisionFilter& filter,
+                                                         size_t limit,
+                                                         const std::string& page_token = "") const;
+
+  // Follows the decisions that pass `filter`. The watch has begun when this returns.
+  absl::StatusOr<DecisionWatch> WatchDecisions(const v1::DecisionFilter& filter = {},
+                                               const WatchOptions& options = {}) const;
 
   // Leases
 
@@ -109,6 +131,18 @@ class Client {
   // Ends anyone's lease. For admins.
   absl::StatusOr<v1::Lease> RevokeLease(const std::string& id) const;
 
+  // Sub-devices and contexts
+
+  // The partition of a lease or a queue, as the root that sub-devices are split from.
+  absl::StatusOr<SubDevice> Root(const Target& target = {}) const;
+
+  // Makes a context over any of one partition's sub-devices and their root, each named once.
+  absl::StatusOr<Context> CreateContext(std::vector<SubDevice> members,
+                                        const RequestOptions& options = {}) const;
+
+  // The latest driver calls that were made for a lease, in all its partitions, oldest first.
+  absl::StatusOr<std::vector<v1::DriverCall>> DriverCalls(const Target& lease = {}) const;
+
   // Buffers and jobs
 
   // Copies a tensor into a new buffer. `target` must be a lease or a queue. A tensor past the
@@ -123,8 +157,19 @@ class Client {
 
   // Queues nonzero on a lease, and returns at once. `output` is kBuffer or kCount. A HostTensor can
   // have at most 3 MiB: upload a larger one first.
-  absl::StatusOr<Job> SubmitNonzero(const Input& input, Output output,
-                                    const Target& target = {}) const;
+  absl::StatusOr<Job> SubmitNonzero(const Input& input, Output output, const Target& target = {},
+                                    const RequestOptions& options = {}) const;
+
+  // Adds `value` to each element of an int32 buffer, in place, and waits for that. Sums wrap
+  // around. After UNAVAILABLE it may have been added: only SubmitAddScalar() can be retried safely.
+  absl::StatusOr<v1::Job> AddScalar(const BufferView& buffer, int32_t value,
+                                    const AddScalarOptions& options = {}) const;
+
+  // Queues the same, and returns at once. Jobs that use one buffer run in the order of their
+  // arrival, whatever their queues.
+  absl::StatusOr<AddScalarJob> SubmitAddScalar(const BufferView& buffer, int32_t value,
+                                               const Target& target = {},
+                                               const RequestOptions& options = {}) const;
 
   // Waits for all of this user's earlier work on a queue, a lease or a device. Fails with the error
   // of the first submitted job there whose failure no call has reported yet.

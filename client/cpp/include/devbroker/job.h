@@ -76,38 +76,70 @@ struct NonzeroResult {
   v1::Job job;
   // For Output::kCoordinates with no sink: row after row.
   std::vector<int64_t> coordinates;
-  // For Output::kBuffer.
+  // For Output::kBuffer. A dry run has neither this nor coordinates.
   Buffer buffer;
 };
 
-// A job that Client::SubmitNonzero() has queued. Destruction does not cancel it, and a result
-// buffer that Wait() never took lasts until the lease ends. Its const methods are thread-safe, and
-// can be called while another thread waits.
-class Job {
+struct AddScalarOptions {
+  Target target;
+  // Past it, the call fails with DEADLINE_EXCEEDED, and the number may or may not have been added.
+  absl::Duration timeout = absl::InfiniteDuration();
+};
+
+// What every submitted job offers. Destruction does not cancel the job. The const methods are
+// thread-safe, and can be called while another thread waits.
+class SubmittedJob {
  public:
   // For the library's own use.
-  Job(std::shared_ptr<const internal::Connection> connection, const v1::Job& description);
-  Job(Job&& other) noexcept = default;
-  Job& operator=(Job&& other) noexcept = default;
+  SubmittedJob(std::shared_ptr<const internal::Connection> connection, const v1::Job& description);
+  SubmittedJob(SubmittedJob&& other) noexcept = default;
+  SubmittedJob& operator=(SubmittedJob&& other) noexcept = default;
 
   const std::string& id() const { return id_; }
-
-  // Waits for the job's end, and returns its result or its failure (JOB_CANCELLED if it was
-  // cancelled). Only the first result has the buffer. After a timeout the job goes on.
-  absl::StatusOr<NonzeroResult> Wait(absl::Duration timeout = absl::InfiniteDuration());
 
   // The job's state now.
   absl::StatusOr<v1::Job> Poll() const;
 
-  // Drops the job if it is queued, discards its result if it is running, and leaves it alone if it
-  // has ended. Returns its state.
+  // Drops the job if it is queued, and leaves it alone if it has ended. A running job's result is
+  // discarded, but what it changes in place stays changed. Returns its state.
   absl::StatusOr<v1::Job> Cancel() const;
+
+ protected:
+  const std::shared_ptr<const internal::Connection>& connection() const { return connection_; }
+
+  // The job once it has succeeded, or its failure.
+  absl::StatusOr<v1::Job> AwaitSuccess(absl::Duration timeout) const;
 
  private:
   std::shared_ptr<const internal::Connection> connection_;
   std::string lease_id_;
   std::string id_;
+};
+
+// A job that Client::SubmitNonzero() has queued. A result buffer that Wait() never took lasts until
+// the lease ends.
+class Job : public SubmittedJob {
+ public:
+  using SubmittedJob::SubmittedJob;
+
+  // Waits for the job's end, and returns its result or its failure (JOB_CANCELLED if it was
+  // cancelled). Only the first result has the buffer. After a timeout the job goes on.
+  absl::StatusOr<NonzeroResult> Wait(absl::Duration timeout = absl::InfiniteDuration());
+
+ private:
   bool buffer_taken_ = false;
+};
+
+// A job that Client::SubmitAddScalar() has queued.
+class AddScalarJob : public SubmittedJob {
+ public:
+  using SubmittedJob::SubmittedJob;
+
+  // Waits for the job's end, and returns its description or its failure (JOB_CANCELLED if it was
+  // cancelled). After a timeout the job goes on.
+  absl::StatusOr<v1::Job> Wait(absl::Duration timeout = absl::InfiniteDuration()) const {
+    return AwaitSuccess(timeout);
+  }
 };
 
 }  // namespace devbroker

@@ -29,9 +29,10 @@ struct Part {
     uint32_t denominator = 1;
   };
 
-  // "default" (or empty), "gpu", "cpu", "accelerator" or a device id.
+  // "default", "gpu", "cpu", "accelerator", a filter string such as "cuda:gpu:1", or a device id.
+  // If empty, the aspect selector; with no required aspect, that is the default one.
   std::string device;
-  // The size: at most one of these three. A share rounds down to whole units.
+  // The size: at most one of these three and `affinity`. A share rounds down to whole units.
   std::optional<uint32_t> units;
   std::optional<Fraction> share;
   std::vector<uint32_t> exact_units;
@@ -39,6 +40,17 @@ struct Part {
   std::optional<uint64_t> memory_bytes;
   // Lets the default selector take a lesser type of device when the best type is busy.
   bool fallback = false;
+  // As the size: all the units of one NUMA node or cache.
+  v1::AffinityDomain affinity = v1::AFFINITY_DOMAIN_UNSPECIFIED;
+  // SYCL 2020 aspects, such as "fp64", that the device must have, and must lack.
+  std::vector<std::string> required_aspects;
+  std::vector<std::string> denied_aspects;
+  // A device that fails a condition is rejected, and weights add to the others' scores.
+  // custom_selector.h makes them.
+  std::vector<v1::DeviceCondition> conditions;
+  std::vector<v1::DeviceWeight> weights;
+  // Breaks a tie between devices. Packs by default.
+  v1::Placement placement = v1::PLACEMENT_UNSPECIFIED;
 };
 
 struct LeaseOptions {

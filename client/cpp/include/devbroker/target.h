@@ -17,6 +17,9 @@ class Target {
   struct LeaseScope {
     std::string id;
     std::optional<uint32_t> partition;
+    // Empty for the partition's default context, and for the partition itself.
+    std::string context_id;
+    std::string sub_device_id;
   };
   struct DeviceName {
     std::string selector;
@@ -38,6 +41,14 @@ class Target {
   // The queue of one of a lease's partitions, counted from 0.
   static Target OnQueue(std::string lease_id, uint32_t partition) {
     return Target(LeaseScope{std::move(lease_id), partition});
+  }
+
+  // The queue of a context's member, by ids, as for a context that another process has made.
+  // Context::queues() gives the same.
+  static Target OnQueue(std::string lease_id, uint32_t partition, std::string context_id,
+                        std::string sub_device_id) {
+    return Target(LeaseScope{std::move(lease_id), partition, std::move(context_id),
+                             std::move(sub_device_id)});
   }
 
   // A selector or a device id. A job borrows the device's unleased units while it computes.
