@@ -35,7 +35,7 @@ Lessor::Ticket Lessor::Borrow(LoanRequest request, Callback<Loan> lent) {
   const MutexLock lock(mutex_);
   Borrowing borrowing{std::move(request), std::move(lent)};
   const Ticket ticket = ++last_ticket_;
-  if (!TryBorrow(borrowing, after)) borrowings_.emplace(ticket, std::move(borrowing));
+  if (!TryBorrow(ticket, borrowing, after)) borrowings_.emplace(ticket, std::move(borrowing));
   return ticket;
 }
 
@@ -44,6 +44,7 @@ void Lessor::Withdraw(Ticket ticket) {
   const MutexLock lock(mutex_);
   if (const auto waiting = borrowings_.extract(ticket)) {
     after.Call(waiting.mapped().lent, Error(reason::kJobCancelled, "the job no longer waits"));
+    RetryWaiting(after);  // It may have held back jobs for a part of its device.
   }
 }
 
@@ -51,29 +52,52 @@ void Lessor::Return(const Loan& loan) {
   Deferred after;
   const MutexLock lock(mutex_);
   ledger_.Move(*loan.device, loan.resources, Use::kBorrowed, Use::kFree);
-  lent_out_.erase(loan.device);
   RetryWaiting(after);
 }
 
 absl::Status Lessor::CheckLoan(const LoanRequest& request) {
   const MutexLock lock(mutex_);
-  Selection selection = Select(PartOf(request), inventory_.devices(), Expected());
-  if (selection.device != nullptr) return absl::OkStatus();
-  return decisions_.Refuse(request.owner, Purpose::kJob, selection.decision, selection.refusal);
+  Selection selection = Choose(PartOf(request));
+  if (!selection.refusal) return absl::OkStatus();
+  return decisions_.Refuse(request.owner, Purpose::kJob, selection.decision, *selection.refusal);
 }
 
-Decision Lessor::Preview(const std::string& owner, const Part& part) {
+std::vector<Decision> Lessor::Preview(const std::string& owner, std::span<const Part> parts) {
   const MutexLock lock(mutex_);
-  Decision decision = Select(part, inventory_.devices(), Expected()).decision;
+  Plan plan = MakePlan(parts, ledger_.Freeing({Use::kBorrowed, Use::kEnding}));
+  std::vector<Decision> decisions;
+  decisions.reserve(plan.placements.size() + 1);
+  for (Placement& placement : plan.placements) decisions.push_back(std::move(placement.decision));
+  if (plan.refusal) decisions.push_back(std::move(plan.refusing_decision));
+  for (Decision& decision : decisions) decisions_.Record(owner, Purpose::kSelect, decision);
+  return decisions;
+}
+
+absl::StatusOr<Decision> Lessor::SelectInContext(const std::string& owner, Part part,
+                                                 const Device* member) {
+  constexpr const char* kOutside = "Selected device is not in the given context.";
+  part.size = NoUnits{NoUnits::Aim::kFindInContext};
+  part.memory.reset();
+  const MutexLock lock(mutex_);
+  auto [winner, refusal, decision] = Choose(part);
+  const bool outside = winner != nullptr && winner != member;
+  if (outside) {
+    decision.explanation =
+        absl::StrCat(kOutside, " The selector chose ", winner->id, ".",
+                     decision.explanation.empty() ? "" : " ", decision.explanation);
+    decision.selected.clear();
+    decision.score = kRejectedScore;
+  }
   decisions_.Record(owner, Purpose::kSelect, decision);
-  return decision;
+  if (!outside) return std::move(decision);
+  return WithDetail(MakeError(reason::kNotInContext, kOutside), "decision_id", decision.id);
 }
 
 absl::StatusOr<const Device*> Lessor::Resolve(const std::string& owner, const Selector& selector) {
   const MutexLock lock(mutex_);
-  Selection selection = Select({selector, NoUnits{}}, inventory_.devices(), Expected());
-  if (selection.device == nullptr) {
-    return decisions_.Refuse(owner, Purpose::kJob, selection.decision, selection.refusal);
+  Selection selection = Choose({selector, NoUnits{}});
+  if (selection.refusal) {
+    return decisions_.Refuse(owner, Purpose::kJob, selection.decision, *selection.refusal);
   }
   decisions_.Record(owner, Purpose::kJob, selection.decision);
   return selection.device;
@@ -81,11 +105,35 @@ absl::StatusOr<const Device*> Lessor::Resolve(const std::string& owner, const Se
 
 std::vector<Resources> Lessor::NotLeased() {
   const MutexLock lock(mutex_);
-  return ledger_.FindAll({Use::kFree, Use::kBorrowed});
+  std::vector<Resources> free;
+  free.reserve(inventory_.all().size());
+  for (const Device& device : inventory_.all()) {
+    free.push_back(ledger_.Free(device, {Use::kBorrowed}));
+  }
+  return free;
 }
 
-std::vector<Resources> Lessor::Expected() const {
-  return ledger_.FindAll({Use::kFree, Use::kBorrowed, Use::kEnding});
+Selection Lessor::Choose(const Part& part) const {
+  return Select(part, inventory_.devices(), ledger_.FreeOfVisible({Use::kBorrowed, Use::kEnding}));
+}
+
+const Device& Lessor::AwaitedFor(const Device& device) const {
+  // If no job has its units, what it lacks may be memory that went with a sibling's loan.
+  return ledger_.IsLent(device) ? device : device.root();
+}
+
+bool Lessor::IsWanted(const Device& device, Ticket ticket) const {
+  const auto overlaps = [&](const Device* other) {
+    return other != nullptr && Overlap(device, *other);
+  };
+  for (const auto& [earlier, waiting] : borrowings_) {
+    if (earlier >= ticket) break;
+    // A job that waits only for an ending lease, which may never stop, holds back no other.
+    if (overlaps(waiting.awaited) && ledger_.IsLent(*waiting.awaited)) return true;
+  }
+  return std::ranges::any_of(acquisitions_, [&](const Acquisition& waiting) {
+    return std::ranges::any_of(waiting.awaited, overlaps);
+  });
 }
 
 bool Lessor::TryAcquire(Acquisition& acquisition, Deferred& after) {
@@ -105,41 +153,39 @@ bool Lessor::TryAcquire(Acquisition& acquisition, Deferred& after) {
   }
 
   const bool patient = clock_.Now() < acquisition.patience_ends;
-  Plan plan = MakePlan(request.parts, inventory_.devices(), ledger_.FindAll({Use::kFree}),
-                       patient ? Expected() : ledger_.FindAll({Use::kFree, Use::kBorrowed}));
+  Plan plan = patient ? MakePlan(request.parts, ledger_, {Use::kBorrowed, Use::kEnding})
+                      : MakePlan(request.parts, ledger_, {Use::kBorrowed});
   if (plan.awaited != nullptr) {
-    acquisition.awaited.insert(plan.awaited);
+    acquisition.awaited.insert(&AwaitedFor(*plan.awaited));
     return false;
   }
-  if (plan.refusal.ok()) {
+  if (!plan.refusal) {
     Grant(acquisition, std::move(plan.placements));
   } else {
     after.Call(
         std::move(acquisition.granted),
-        decisions_.Refuse(request.owner, Purpose::kLease, plan.refusing_decision, plan.refusal));
+        decisions_.Refuse(request.owner, Purpose::kLease, plan.refusing_decision, *plan.refusal));
   }
   return true;
 }
 
-bool Lessor::TryBorrow(Borrowing& borrowing, Deferred& after) {
-  if (lent_out_.contains(borrowing.awaited)) return false;
+bool Lessor::TryBorrow(Ticket ticket, Borrowing& borrowing, Deferred& after) {
+  if (borrowing.awaited != nullptr && ledger_.IsLent(*borrowing.awaited)) return false;
   const LoanRequest& request = borrowing.request;
   const Part part = PartOf(request);
-  Selection selection = Select(part, inventory_.devices(), Expected());
-  if (selection.device == nullptr) {
+  Selection selection = Choose(part);
+  if (selection.refusal) {
     after.Call(borrowing.lent, decisions_.Refuse(request.owner, Purpose::kJob, selection.decision,
-                                                 selection.refusal));
+                                                 *selection.refusal));
     return true;
   }
   const Device& device = *selection.device;
-  Resources free = ledger_.Find(device, {Use::kFree});
-  borrowing.awaited = &device;
-  const bool wanted = std::ranges::any_of(
-      acquisitions_, [&](const Acquisition& waiting) { return waiting.awaited.contains(&device); });
-  if (lent_out_.contains(&device) || wanted || WhyNotNow(part, device, free)) return false;
+  Resources free = ledger_.Free(device);
+  const bool lacking = ledger_.IsLent(device) || FindShortfall(part, device, free);
+  borrowing.awaited = lacking ? &AwaitedFor(device) : &device;
+  if (lacking || IsWanted(device, ticket)) return false;
 
   ledger_.Move(device, free, Use::kFree, Use::kBorrowed);
-  lent_out_.insert(&device);
   if (&device != request.previous)
     decisions_.Record(request.owner, Purpose::kJob, selection.decision);
   after.Call(borrowing.lent, Loan{&device, std::move(free), selection.decision.id});
@@ -151,7 +197,7 @@ void Lessor::RetryWaiting(Deferred& after) {
     it = TryAcquire(*it, after) ? acquisitions_.erase(it) : std::next(it);
   }
   for (auto it = borrowings_.begin(); it != borrowings_.end();) {
-    it = TryBorrow(it->second, after) ? borrowings_.erase(it) : std::next(it);
+    it = TryBorrow(it->first, it->second, after) ? borrowings_.erase(it) : std::next(it);
   }
 }
 

@@ -1,9 +1,7 @@
 #include "server/leases/decision_log.h"
 
-#include <utility>
-
-#include "absl/strings/str_join.h"
-#include "base/error.h"
+#include "base/text.h"
+#include "server/selection/select.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
@@ -21,12 +19,13 @@ const char* NameOf(Purpose purpose) {
   return "unknown";
 }
 
-void AppendCandidate(std::string* out, const Candidate& candidate) {
-  if (candidate.score < 0) {
-    absl::StrAppend(out, candidate.device, " rejected (", candidate.reason, ")");
-  } else {
-    absl::StrAppend(out, candidate.device, " scored ", candidate.score);
+std::string Verdict(const Candidate& candidate) {
+  if (candidate.score < 0) return absl::StrCat(" (REJECTED): ", candidate.reason);
+  std::string sum;
+  for (const ScoreTerm& term : candidate.terms) {
+    absl::StrAppend(&sum, sum.empty() ? " = " : " + ", term.points, " (", term.name, ")");
   }
+  return sum;
 }
 
 }  // namespace
@@ -36,10 +35,8 @@ void DecisionLog::Stamp(const std::string& owner, Purpose purpose, Decision& dec
   decision.time = clock_.WallNow();
   decision.owner = owner;
   decision.purpose = purpose;
-  spdlog::info("decision {}: {} for {} ({}): {}; candidates: {}", decision.id, NameOf(purpose),
-               owner, decision.request,
-               decision.selected.empty() ? "refused" : absl::StrCat("selected ", decision.selected),
-               absl::StrJoin(decision.candidates, ", ", AppendCandidate));
+  decision.simulated = inventory_.simulated();
+  if (trace_ != TraceLevel::kOff && spdlog::should_log(spdlog::level::info)) Log(decision);
 }
 
 void DecisionLog::Record(const std::string& owner, Purpose purpose, Decision& decision) {
@@ -48,9 +45,27 @@ void DecisionLog::Record(const std::string& owner, Purpose purpose, Decision& de
 }
 
 absl::Status DecisionLog::Refuse(const std::string& owner, Purpose purpose, Decision& decision,
-                                 absl::Status refusal) {
+                                 const Reason& reason) {
   Record(owner, purpose, decision);
-  return WithDetail(std::move(refusal), "decision_id", decision.id);
+  return WithDetail(MakeError(reason, RefusalMessage(decision)), "decision_id", decision.id);
+}
+
+void DecisionLog::Log(const Decision& decision) const {
+  const std::string name =
+      absl::StrCat(decision.simulated ? "simulated " : "", "decision ", decision.id);
+  const Device* selected = inventory_.Find(decision.selected);
+  const std::string outcome =
+      selected == nullptr
+          ? absl::StrCat("refused: ", RefusalMessage(decision))
+          : absl::StrCat("selected ", selected->id, " on platform ", Quote(selected->info.platform),
+                         ", final score ", decision.score);
+  spdlog::info("{}: {} for {}; requested {}; {}", name, NameOf(decision.purpose), decision.owner,
+               decision.request, outcome);
+  if (trace_ != TraceLevel::kAll) return;
+  for (const Candidate& candidate : decision.candidates) {
+    spdlog::info("{}: candidate {}, score {}{}", name, candidate.device, candidate.score,
+                 Verdict(candidate));
+  }
 }
 
 }  // namespace devbroker::server

@@ -5,8 +5,11 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "base/error.h"
 #include "server/clock/clock.h"
+#include "server/inventory/inventory.h"
 #include "server/selection/decision.h"
+#include "server/selection/trace.h"
 #include "server/store/store.h"
 
 namespace devbroker::server {
@@ -14,8 +17,9 @@ namespace devbroker::server {
 // Numbers decisions, logs them and stores them. Not thread-safe.
 class DecisionLog {
  public:
-  DecisionLog(Store& store, const Clock& clock, uint64_t last_id)
-      : store_(store), clock_(clock), last_id_(last_id) {}
+  DecisionLog(const Inventory& inventory, Store& store, const Clock& clock, uint64_t last_id,
+              TraceLevel trace)
+      : inventory_(inventory), store_(store), clock_(clock), trace_(trace), last_id_(last_id) {}
 
   // Completes a decision and logs it, for a caller that stores it with its lease.
   void Stamp(const std::string& owner, Purpose purpose, Decision& decision);
@@ -23,13 +27,17 @@ class DecisionLog {
   // Stamp(), then stores the decision without waiting.
   void Record(const std::string& owner, Purpose purpose, Decision& decision);
 
-  // Record(), then returns `refusal` with the detail `decision_id`.
+  // Record(), then returns an error that gives the causes, with the detail `decision_id`.
   absl::Status Refuse(const std::string& owner, Purpose purpose, Decision& decision,
-                      absl::Status refusal);
+                      const Reason& reason);
 
  private:
+  void Log(const Decision& decision) const;
+
+  const Inventory& inventory_;
   Store& store_;
   const Clock& clock_;
+  const TraceLevel trace_;
   uint64_t last_id_;
 };
 

@@ -3,45 +3,99 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <utility>
 
 namespace devbroker::server {
 namespace {
 
 size_t Slot(Use use) { return static_cast<size_t>(use); }
 
+// For each use, 1 if it is kFree or among `uses`, else 0.
+std::array<uint8_t, 4> CountedAsFree(std::initializer_list<Use> uses) {
+  std::array<uint8_t, 4> counted = {};
+  counted[Slot(Use::kFree)] = 1;
+  for (const Use use : uses) counted[Slot(use)] = 1;
+  return counted;
+}
+
+bool IsWithin(const Device& part, const Device& whole) {
+  return &part == &whole || (part.parent != nullptr && IsWithin(*part.parent, whole));
+}
+
 }  // namespace
 
-Ledger::Ledger(std::span<const Device> devices) : devices_(devices) {
-  for (const Device& device : devices) {
-    Account& account = accounts_.emplace_back();
-    account.units.assign(device.units(), Use::kFree);
+bool Overlap(const Device& a, const Device& b) { return IsWithin(a, b) || IsWithin(b, a); }
+
+Ledger::Ledger(const Inventory& inventory)
+    : visible_(inventory.devices()), accounts_(inventory.all().size()) {
+  for (const Device& device : inventory.all()) {
+    if (device.parent != nullptr) continue;
+    accounts_[device.index].first_unit = units_.size();
+    units_.resize(units_.size() + device.units(), Use::kFree);
+  }
+  for (const Device& device : inventory.all()) {
+    Account& account = accounts_[device.index];
+    account.first_unit = accounts_[device.root().index].first_unit;
     account.memory[Slot(Use::kFree)] = device.leasable_memory;
   }
 }
 
-Resources Ledger::Find(const Device& device, std::initializer_list<Use> uses) const {
-  const Account& account = accounts_[device.index];
-  Resources found;
-  for (uint32_t unit = 0; unit < account.units.size(); ++unit) {
-    if (std::ranges::count(uses, account.units[unit]) > 0) found.units.push_back(unit);
+Resources Ledger::Free(const Device& device, std::initializer_list<Use> uses) const {
+  const std::array<uint8_t, 4> counted = CountedAsFree(uses);
+  Resources free = AllOf(device);
+  const Use* const states = &units_[accounts_[device.index].first_unit];
+  // Every selection runs this for every unit, so it has no branch to mispredict.
+  auto kept = free.units.begin();
+  for (const uint32_t unit : device.unit_ids) {
+    *kept = unit;
+    kept += counted[Slot(states[unit])];
   }
-  for (const Use use : uses) found.memory += account.memory[Slot(use)];
-  return found;
+  free.units.erase(kept, free.units.end());
+
+  for (const Device* level = &device; level != nullptr; level = level->parent) {
+    const Account& account = accounts_[level->index];
+    uint64_t memory = 0;
+    for (size_t slot = 0; slot < counted.size(); ++slot) {
+      memory += counted[slot] * account.memory[slot];
+    }
+    free.memory = std::min(free.memory, memory);
+  }
+  return free;
 }
 
-std::vector<Resources> Ledger::FindAll(std::initializer_list<Use> uses) const {
-  std::vector<Resources> found;
-  found.reserve(devices_.size());
-  for (const Device& device : devices_) found.push_back(Find(device, uses));
-  return found;
+std::vector<Resources> Ledger::FreeOfVisible(std::initializer_list<Use> uses) const {
+  std::vector<Resources> free;
+  free.reserve(visible_.size());
+  for (const Device& device : visible_) free.push_back(Free(device, uses));
+  return free;
+}
+
+Ledger Ledger::Freeing(std::initializer_list<Use> uses) const {
+  Ledger copy = *this;
+  for (const Use use : uses) {
+    std::ranges::replace(copy.units_, use, Use::kFree);
+    for (Account& account : copy.accounts_) {
+      const uint64_t freed = std::exchange(account.memory[Slot(use)], 0);
+      account.memory[Slot(Use::kFree)] += freed;
+    }
+  }
+  return copy;
+}
+
+bool Ledger::IsLent(const Device& device) const {
+  const size_t first = accounts_[device.index].first_unit;
+  return std::ranges::any_of(device.unit_ids,
+                             [&](uint32_t unit) { return units_[first + unit] == Use::kBorrowed; });
 }
 
 bool Ledger::Has(const Device& device, const Resources& resources, Use use) const {
-  const Account& account = accounts_[device.index];
-  return resources.memory <= account.memory[Slot(use)] &&
-         std::ranges::all_of(resources.units, [&](uint32_t unit) {
-           return unit < account.units.size() && account.units[unit] == use;
-         });
+  for (const Device* level = &device; level != nullptr; level = level->parent) {
+    if (accounts_[level->index].memory[Slot(use)] < resources.memory) return false;
+  }
+  const size_t first = accounts_[device.index].first_unit;
+  return std::ranges::includes(device.unit_ids, resources.units) &&
+         std::ranges::all_of(resources.units,
+                             [&](uint32_t unit) { return units_[first + unit] == use; });
 }
 
 void Ledger::Move(const Device& device, const Resources& resources, Use from, Use to) {
@@ -49,10 +103,12 @@ void Ledger::Move(const Device& device, const Resources& resources, Use from, Us
     std::cerr << "devbrokerd: the ledger of " << device.id << " does not balance\n";
     std::abort();
   }
-  Account& account = accounts_[device.index];
-  for (const uint32_t unit : resources.units) account.units[unit] = to;
-  account.memory[Slot(from)] -= resources.memory;
-  account.memory[Slot(to)] += resources.memory;
+  const size_t first = accounts_[device.index].first_unit;
+  for (const uint32_t unit : resources.units) units_[first + unit] = to;
+  for (const Device* level = &device; level != nullptr; level = level->parent) {
+    accounts_[level->index].memory[Slot(from)] -= resources.memory;
+    accounts_[level->index].memory[Slot(to)] += resources.memory;
+  }
 }
 
 }  // namespace devbroker::server

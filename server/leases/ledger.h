@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
-
 #include <span>
 #include <vector>
 
@@ -16,18 +15,30 @@ namespace devbroker::server {
 // What a unit, or a byte of memory, is doing.
 enum class Use : uint8_t { kFree, kLeased, kEnding, kBorrowed };
 
-// Accounts for every unit and byte of every device, each of which has exactly one use. Not
-// thread-safe.
+// Whether the two are one device, or one is a part of the other.
+bool Overlap(const Device& a, const Device& b);
+
+// Accounts for every unit and byte of every device, hidden or not; each has exactly one use. A part
+// has its root's units, and its memory is charged to it and to each ancestor. Not thread-safe.
 class Ledger {
  public:
-  explicit Ledger(std::span<const Device> devices);
+  explicit Ledger(const Inventory& inventory);
 
-  // The device's units and memory that have any of `uses`.
-  Resources Find(const Device& device, std::initializer_list<Use> uses) const;
-  // The same for each device.
-  std::vector<Resources> FindAll(std::initializer_list<Use> uses) const;
+  std::span<const Device> visible() const { return visible_; }
 
-  // Whether all of `resources` exist and have that use.
+  // What the device would have free if all that has one of `uses` were free. For memory, that is
+  // the least among the device and its ancestors.
+  Resources Free(const Device& device, std::initializer_list<Use> uses = {}) const;
+  // The same for each visible device.
+  std::vector<Resources> FreeOfVisible(std::initializer_list<Use> uses = {}) const;
+
+  // A copy in which all that has one of `uses` is free.
+  Ledger Freeing(std::initializer_list<Use> uses) const;
+
+  // Whether a job has any of the device's units, through whichever device it borrowed them.
+  bool IsLent(const Device& device) const;
+
+  // Whether all of `resources` are the device's and have that use.
   bool Has(const Device& device, const Resources& resources, Use use) const;
 
   // Stops the program unless Has(device, resources, from): a double booking is worse than a crash.
@@ -35,12 +46,13 @@ class Ledger {
 
  private:
   struct Account {
-    std::vector<Use> units;
+    size_t first_unit = 0;                // Where its root's units begin in `units_`.
     std::array<uint64_t, 4> memory = {};  // By use.
   };
 
-  std::span<const Device> devices_;
-  std::vector<Account> accounts_;
+  std::span<const Device> visible_;
+  std::vector<Account> accounts_;  // By Device::index.
+  std::vector<Use> units_;
 };
 
 }  // namespace devbroker::server

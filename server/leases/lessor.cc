@@ -30,14 +30,14 @@ absl::Status CheckNotEnded(const LeaseEntry& entry) {
 }  // namespace
 
 Lessor::Lessor(const Inventory& inventory, Store& store, Clock& clock, uint64_t last_decision_id,
-               size_t ended_to_keep, StopWork stop_work)
+               size_t ended_to_keep, TraceLevel trace, StopWork stop_work)
     : inventory_(inventory),
       store_(store),
       clock_(clock),
       stop_work_(std::move(stop_work)),
-      ledger_(inventory.devices()),
+      ledger_(inventory),
       table_(ended_to_keep),
-      decisions_(store, clock, last_decision_id) {}
+      decisions_(inventory, store, clock, last_decision_id, trace) {}
 
 void Lessor::Restore(Recovered recovered) {
   const MutexLock lock(mutex_);
@@ -155,13 +155,14 @@ void Lessor::ReportEnd(LeaseEntry& entry, absl::Status error, Done told, Deferre
 }
 
 Lease Lessor::Snapshot(const LeaseEntry& entry) const {
-  if (!entry.end_stored) {
-    Lease lease{entry.record, LeaseState::kActive,
-                clock_.WallNow() + absl::FromChrono(entry.deadline - clock_.Now())};
+  Lease lease{.record = entry.record, .simulated = inventory_.simulated()};
+  if (entry.end_stored) {
+    lease.state = entry.phase == Phase::kEnding ? LeaseState::kEnding : LeaseState::kEnded;
+  } else {
+    lease.expire_time = clock_.WallNow() + absl::FromChrono(entry.deadline - clock_.Now());
     lease.record.end.reset();
-    return lease;
   }
-  return {entry.record, entry.phase == Phase::kEnding ? LeaseState::kEnding : LeaseState::kEnded};
+  return lease;
 }
 
 void Lessor::Move(const LeaseEntry& entry, Use from, Use to) {
@@ -256,7 +257,8 @@ void Lessor::FinishEndingIfReady(LeaseEntry& entry, Deferred& after) {
   if (!entry.end_stored || !entry.work_stopped) return;
   clock_.Cancel(entry.timer);
   Move(entry, Use::kEnding, Use::kFree);
-  Answer(entry, Lease{entry.record, LeaseState::kEnded}, after);
+  entry.phase = Phase::kEnded;
+  Answer(entry, Snapshot(entry), after);
   Retire(entry);
   for (auto& [ticket, borrowing] : borrowings_) borrowing.awaited = nullptr;  // It may do better.
   RetryWaiting(after);

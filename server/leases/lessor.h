@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@
 #include "server/leases/lease_table.h"
 #include "server/leases/ledger.h"
 #include "server/leases/plan.h"
+#include "server/selection/trace.h"
 #include "server/store/store.h"
 
 namespace devbroker::server {
@@ -51,7 +53,7 @@ class Lessor {
                                       std::function<void()> stopped)>;
 
   Lessor(const Inventory& inventory, Store& store, Clock& clock, uint64_t last_decision_id,
-         size_t ended_to_keep, StopWork stop_work);
+         size_t ended_to_keep, TraceLevel trace, StopWork stop_work);
 
   // Takes over an earlier daemon's leases. Each that is active gets a whole TTL, unless its units
   // are gone. Call it once, before anything else.
@@ -79,6 +81,7 @@ class Lessor {
   std::vector<Lease> List(uint64_t after_token, size_t limit);
 
   // Lends a device to one job at a time, in order of arrival, and after any waiting lease request.
+  // A device and its parts take turns; two parts of one device can be lent at once.
   using Ticket = uint64_t;
   Ticket Borrow(LoanRequest request, Callback<Loan> lent);
   // Answers a Borrow() with JOB_CANCELLED, if it is still waiting.
@@ -87,13 +90,18 @@ class Lessor {
   // Refuses what Borrow() would refuse now.
   absl::Status CheckLoan(const LoanRequest& request);
 
-  // Decides and records what `part` would get, and takes nothing.
-  Decision Preview(const std::string& owner, const Part& part);
+  // Decides and records what each part would get, up to the first that is refused. Takes nothing.
+  std::vector<Decision> Preview(const std::string& owner, std::span<const Part> parts);
+
+  // Decides and records which device `part` names, however busy it is and whatever the part's size.
+  // Fails with NOT_IN_CONTEXT if there is a winner and it is not `member`, which may be null.
+  absl::StatusOr<Decision> SelectInContext(const std::string& owner, Part part,
+                                           const Device* member);
 
   // Decides and records which device a selector names, however busy it is.
   absl::StatusOr<const Device*> Resolve(const std::string& owner, const Selector& selector);
 
-  // What no lease has, for each device.
+  // What no lease has, by Device::index.
   std::vector<Resources> NotLeased();
 
  private:
@@ -101,23 +109,30 @@ class Lessor {
     LeaseRequest request;
     Callback<Lease> granted;
     Instant patience_ends;
-    std::set<const Device*> awaited;
+    std::set<const Device*> awaited;  // Nothing that overlaps these is lent meanwhile.
   };
   struct Borrowing {
     LoanRequest request;
     Callback<Loan> lent;
-    const Device* awaited = nullptr;  // Nothing is decided again while this is lent out.
+    // While this is lent, nothing is decided again, and later jobs that overlap it wait too.
+    const Device* awaited = nullptr;
   };
 
   // These return false if the request has to wait.
   bool TryAcquire(Acquisition& acquisition, Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool TryBorrow(Borrowing& borrowing, Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool TryBorrow(Ticket ticket, Borrowing& borrowing, Deferred& after)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Whose loans must come back to a request that `device` can't serve yet.
+  const Device& AwaitedFor(const Device& device) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Whether a lease request, or a job from before `ticket`, is in line for any of the device.
+  bool IsWanted(const Device& device, Ticket ticket) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RetryWaiting(Deferred& after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RetryAt(Instant due);
   void Grant(Acquisition& acquisition, std::vector<Placement> placements)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OnGrantStored(LeaseEntry& entry, const absl::Status& status);
-  std::vector<Resources> Expected() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Selects by what will be free once jobs and ending leases are done.
+  Selection Choose(const Part& part) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   absl::StatusOr<LeaseEntry*> FindEntry(const std::string& id)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -158,7 +173,6 @@ class Lessor {
   std::list<Acquisition> acquisitions_ ABSL_GUARDED_BY(mutex_);
   std::map<Ticket, Borrowing> borrowings_ ABSL_GUARDED_BY(mutex_);
   Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::set<const Device*> lent_out_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace devbroker::server

@@ -1,10 +1,13 @@
 #ifndef DEVBROKER_SERVER_LEASES_PLAN_H_
 #define DEVBROKER_SERVER_LEASES_PLAN_H_
 
+#include <initializer_list>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "base/error.h"
+#include "server/leases/ledger.h"
 #include "server/selection/select.h"
 
 namespace devbroker::server {
@@ -17,18 +20,19 @@ struct Placement {
 
 // What to do with a request: refuse it, let it wait, or grant every part.
 struct Plan {
-  absl::Status refusal;
+  std::optional<Reason> refusal;
   Decision refusing_decision;
   // The request can be served once this device's ending leases or borrowing job are done.
   const Device* awaited = nullptr;
+  // The earlier parts, in a plan that is refused or has to wait.
   std::vector<Placement> placements;
 };
 
-// Places the parts in turn. `free` and `expected` have an entry for each device: what is free now,
-// and what will be in a moment. Devices are chosen by what is expected, so that the choice does not
-// hang on how fast another lease is cleaned up. A pure function.
-Plan MakePlan(std::span<const Part> parts, std::span<const Device> devices,
-              std::vector<Resources> free, std::vector<Resources> expected);
+// Places the parts in turn, each in what the earlier ones have left. What has one of the `passing`
+// uses will be free in a moment. Devices are chosen as if it were free already, so that the choice
+// does not hang on how fast another lease is cleaned up. A pure function.
+Plan MakePlan(std::span<const Part> parts, const Ledger& ledger,
+              std::initializer_list<Use> passing = {});
 
 }  // namespace devbroker::server
 

@@ -4,7 +4,9 @@
 #ifndef DEVBROKER_SERVER_RPC_FROM_API_H_
 #define DEVBROKER_SERVER_RPC_FROM_API_H_
 
+#include <cstddef>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "devbroker/v1/lease.pb.h"
@@ -13,10 +15,17 @@
 namespace devbroker::server {
 
 absl::Status NotSupported(absl::string_view what);
+// BAD_REQUEST if `amount`, which is `what`, is above `limit`.
+absl::Status CheckLimit(absl::string_view what, size_t amount, size_t limit);
 absl::Status CheckRequestId(const std::string& request_id);
 
-absl::StatusOr<Part> FromApi(const v1::Part& part);
-absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, const Caller& caller);
+absl::StatusOr<ByAffinity> FromApi(v1::AffinityDomain domain);
+absl::StatusOr<Part> FromApi(const v1::Part& part, const Inventory& inventory);
+// No part at all is one empty part.
+absl::StatusOr<std::vector<Part>> FromApi(const google::protobuf::RepeatedPtrField<v1::Part>& parts,
+                                          const Inventory& inventory);
+absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, const Caller& caller,
+                                     const Inventory& inventory);
 
 }  // namespace devbroker::server
 

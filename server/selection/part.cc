@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
-#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "absl/numeric/int128.h"
@@ -21,47 +21,139 @@ std::string DescribeSize(const Part& part) {
   if (const auto* exact = std::get_if<hal::UnitSet>(&part.size)) {
     return absl::StrCat("units ", absl::StrJoin(*exact, ","));
   }
-  if (std::holds_alternative<Unleased>(part.size)) return "unleased units";
-  return std::holds_alternative<NoUnits>(part.size) ? "to synchronize" : "whole device";
+  if (const auto* affinity = std::get_if<ByAffinity>(&part.size)) {
+    return absl::StrCat("one ", NameOf(*affinity), " domain");
+  }
+  if (const auto* none = std::get_if<NoUnits>(&part.size)) {
+    return none->aim == NoUnits::Aim::kSynchronize ? "to synchronize" : "within a context";
+  }
+  return std::holds_alternative<Unleased>(part.size) ? "unleased units" : "whole device";
 }
 
-uint32_t UnitsOf(const Part& part, const Device& device) {
+// For a size that does not say which units.
+uint32_t CountOf(const Part& part, const Device& device) {
   if (const auto* units = std::get_if<UnitCount>(&part.size)) return units->count;
   if (const auto* share = std::get_if<Share>(&part.size)) {
     return uint64_t{device.units()} * share->numerator / share->denominator;
   }
-  if (const auto* exact = std::get_if<hal::UnitSet>(&part.size)) return exact->size();
-  if (std::holds_alternative<Unleased>(part.size)) return 1;
-  return std::holds_alternative<NoUnits>(part.size) ? 0 : device.units();
+  return std::holds_alternative<Unleased>(part.size) ? 1 : device.units();
 }
 
-// `state` says what `have` is: "free", or "leasable" for all of a device.
-std::optional<std::string> Shortfall(const Part& part, const Device& device, const Resources& have,
-                                     absl::string_view state) {
-  const Demand demand = DemandOf(part, device);
-  std::vector<std::string> lacks;
-  if (const auto* exact = std::get_if<hal::UnitSet>(&part.size)) {
-    hal::UnitSet missing;
-    std::ranges::set_difference(*exact, have.units, std::back_inserter(missing));
-    if (!missing.empty()) {
-      lacks.push_back(absl::StrCat("needs ", DescribeSize(part), ", of which ",
-                                   absl::StrJoin(missing, ","), " not ", state));
-    }
-  } else if (demand.units > have.units.size()) {
-    lacks.push_back(absl::StrCat("needs ", Plural(demand.units, "unit"), ", has ",
-                                 have.units.size(), " ", state));
+// With no budget, it is the units' share of the memory. An ancestor's share bounds that, rounded
+// down, so parts of a device and of its sub-devices fit together whenever their units do.
+uint64_t MemoryFor(const Part& part, const Device& device, uint32_t units) {
+  if (part.memory) return *part.memory;
+  absl::uint128 least = device.leasable_memory;
+  for (const Device* level = &device; level != nullptr; level = level->parent) {
+    least = std::min(least, absl::uint128(level->leasable_memory) * units / level->units());
   }
+  return static_cast<uint64_t>(least);
+}
+
+const char* StateOf(bool lasting) { return lasting ? " leasable" : " free"; }
+
+std::string MemoryLack(uint64_t needed, uint64_t have, bool lasting) {
+  std::string needed_text = FormatBytes(needed);
+  std::string have_text = FormatBytes(have);
+  if (needed_text == have_text) {
+    needed_text = Plural(needed, "byte");
+    have_text = Plural(have, "byte");
+  }
+  return absl::StrCat("needs ", needed_text, " of memory, has ", have_text, StateOf(lasting));
+}
+
+// Adds any lack of memory to `lack`, which is empty or a lack of units.
+std::optional<Obstacle> WithMemory(const Part& part, uint64_t needed, uint64_t have,
+                                   Obstacle lack) {
   // The memory that goes with too many units is no further cause.
-  if (demand.memory > have.memory && (part.memory || lacks.empty())) {
-    const bool alike = FormatBytes(demand.memory) == FormatBytes(have.memory);
-    const auto format = [&](uint64_t bytes) {
-      return alike ? Plural(bytes, "byte") : FormatBytes(bytes);
-    };
-    lacks.push_back(absl::StrCat("needs ", format(demand.memory), " of memory, has ",
-                                 format(have.memory), " ", state));
+  if (needed > have && (part.memory || lack.reason.empty())) {
+    absl::StrAppend(&lack.reason, lack.reason.empty() ? "" : "; ",
+                    MemoryLack(needed, have, lack.lasting));
   }
-  if (lacks.empty()) return std::nullopt;
-  return absl::StrJoin(lacks, "; ");
+  if (lack.reason.empty()) return std::nullopt;
+  return lack;
+}
+
+std::optional<Obstacle> ShortOfCount(const Part& part, const Device& device,
+                                     const Resources& free) {
+  const uint32_t units = CountOf(part, device);
+  if (units == 0) {
+    return Obstacle{absl::StrCat(DescribeSize(part), " of its ", Plural(device.units(), "unit"),
+                                 " rounds down to none"),
+                    /*lasting=*/true};
+  }
+  const uint64_t memory = MemoryFor(part, device, units);
+  Obstacle lack{.lasting = units > device.units() || memory > device.leasable_memory};
+  if (const size_t have = lack.lasting ? device.units() : free.units.size(); units > have) {
+    lack.reason =
+        absl::StrCat("needs ", Plural(units, "unit"), ", has ", have, StateOf(lack.lasting));
+  }
+  const uint64_t have = lack.lasting ? device.leasable_memory : free.memory;
+  return WithMemory(part, memory, have, std::move(lack));
+}
+
+// A reason is repeated for each candidate, so a long list is cut.
+std::string Listed(const hal::UnitSet& units) {
+  constexpr size_t kShown = 16;
+  if (units.size() <= kShown) return absl::StrJoin(units, ",");
+  return absl::StrCat(absl::StrJoin(units.begin(), units.begin() + kShown, ","), " and ",
+                      units.size() - kShown, " more");
+}
+
+std::optional<Obstacle> ShortOfExact(const Part& part, const hal::UnitSet& exact,
+                                     const Device& device, const Resources& free) {
+  const uint64_t memory = MemoryFor(part, device, exact.size());
+  Obstacle lack{.lasting = !std::ranges::includes(device.unit_ids, exact) ||
+                           memory > device.leasable_memory};
+  hal::UnitSet missing;
+  std::ranges::set_difference(exact, lack.lasting ? device.unit_ids : free.units,
+                              std::back_inserter(missing));
+  if (!missing.empty()) {
+    lack.reason = absl::StrCat("needs units ", Listed(exact), ", of which ", Listed(missing),
+                               " not", StateOf(lack.lasting));
+  }
+  const uint64_t have = lack.lasting ? device.leasable_memory : free.memory;
+  return WithMemory(part, memory, have, std::move(lack));
+}
+
+std::vector<hal::UnitSet> DomainsOf(const Device& device, ByAffinity rule) {
+  return AffinityGroups(device.root().info.units, device.unit_ids, rule);
+}
+
+// The first of `domains` whose units and memory are all free; null if there is none.
+const hal::UnitSet* FreeDomain(const Part& part, const std::vector<hal::UnitSet>& domains,
+                               const Device& device, const Resources& free) {
+  const auto found = std::ranges::find_if(domains, [&](const hal::UnitSet& units) {
+    return std::ranges::includes(free.units, units) &&
+           MemoryFor(part, device, units.size()) <= free.memory;
+  });
+  return found == domains.end() ? nullptr : &*found;
+}
+
+std::optional<Obstacle> ShortOfDomain(const Part& part, ByAffinity rule, const Device& device,
+                                      const Resources& free) {
+  const std::vector<hal::UnitSet> domains = DomainsOf(device, rule);
+  if (domains.empty()) {
+    return Obstacle{rule.domain ? absl::StrCat("it has no ", NameOf(rule), " domain")
+                                : "no affinity domain divides it",
+                    /*lasting=*/true};
+  }
+  if (FreeDomain(part, domains, device, free) != nullptr) return std::nullopt;
+  if (part.memory > device.leasable_memory) {
+    return Obstacle{MemoryLack(*part.memory, device.leasable_memory, true), /*lasting=*/true};
+  }
+  const auto taken = [&](const hal::UnitSet& units) {
+    return std::ranges::count_if(
+        units, [&](uint32_t unit) { return !std::ranges::binary_search(free.units, unit); });
+  };
+  const hal::UnitSet& nearest = *std::ranges::min_element(domains, {}, taken);
+  Obstacle lack;
+  if (const size_t missing = taken(nearest); missing > 0) {
+    lack.reason =
+        absl::StrCat("needs all of one ", NameOf(rule), " domain, and the freest has ",
+                     nearest.size() - missing, " of ", Plural(nearest.size(), "unit"), " free");
+  }
+  return WithMemory(part, MemoryFor(part, device, nearest.size()), free.memory, std::move(lack));
 }
 
 hal::UnitSet PickUnits(const hal::UnitSet& free, uint32_t count) {
@@ -79,45 +171,51 @@ hal::UnitSet PickUnits(const hal::UnitSet& free, uint32_t count) {
   return {best, best + count};
 }
 
+hal::UnitSet UnitsFor(const Part& part, const Device& device, const Resources& free) {
+  if (const auto* exact = std::get_if<hal::UnitSet>(&part.size)) return *exact;
+  if (const auto* affinity = std::get_if<ByAffinity>(&part.size)) {
+    return *FreeDomain(part, DomainsOf(device, *affinity), device, free);
+  }
+  return PickUnits(free.units, CountOf(part, device));
+}
+
 }  // namespace
 
 std::string Describe(const Part& part) {
-  return absl::StrCat(Describe(part.selector), ", ", DescribeSize(part),
-                      part.memory ? absl::StrCat(", ", FormatBytes(*part.memory)) : "",
-                      part.fallback ? ", with fallback" : "");
-}
-
-Resources AllOf(const Device& device) {
-  Resources all{hal::UnitSet(device.units()), device.leasable_memory};
-  std::iota(all.units.begin(), all.units.end(), 0);
-  return all;
-}
-
-Demand DemandOf(const Part& part, const Device& device) {
-  const uint32_t units = UnitsOf(part, device);
-  const absl::uint128 share =
-      absl::uint128(device.leasable_memory) * std::min(units, device.units()) / device.units();
-  return {units, part.memory.value_or(static_cast<uint64_t>(share))};
-}
-
-std::optional<std::string> WhyNever(const Part& part, const Device& device) {
-  if (std::holds_alternative<Share>(part.size) && UnitsOf(part, device) == 0) {
-    return absl::StrCat(DescribeSize(part), " of its ", Plural(device.units(), "unit"),
-                        " rounds down to none");
+  std::string text = absl::StrCat(Describe(part.selector), ", ", DescribeSize(part));
+  const auto add = [&](const auto&... pieces) { absl::StrAppend(&text, ", ", pieces...); };
+  if (part.memory) add(FormatBytes(*part.memory));
+  if (!part.aspects.required.empty()) add("requiring ", absl::StrJoin(part.aspects.required, "+"));
+  if (!part.aspects.denied.empty()) add("denying ", absl::StrJoin(part.aspects.denied, "+"));
+  for (const DeviceCondition& condition : part.custom.conditions) add("with ", Describe(condition));
+  for (const DeviceWeight& weight : part.custom.weights) {
+    add(weight.points < 0 ? "" : "+", weight.points, " for ", Describe(weight));
   }
-  return Shortfall(part, device, AllOf(device), "leasable");
+  if (part.placement == PlacementPolicy::kSpread) add("spread");
+  if (part.fallback) add("with fallback");
+  return text;
 }
 
-std::optional<std::string> WhyNotNow(const Part& part, const Device& device,
-                                     const Resources& free) {
-  return Shortfall(part, device, free, "free");
+Resources AllOf(const Device& device) { return {device.unit_ids, device.leasable_memory}; }
+
+std::optional<Obstacle> FindShortfall(const Part& part, const Device& device,
+                                      const Resources& free) {
+  if (std::holds_alternative<NoUnits>(part.size)) return std::nullopt;
+  if (const auto* exact = std::get_if<hal::UnitSet>(&part.size)) {
+    return ShortOfExact(part, *exact, device, free);
+  }
+  if (const auto* affinity = std::get_if<ByAffinity>(&part.size)) {
+    return ShortOfDomain(part, *affinity, device, free);
+  }
+  return ShortOfCount(part, device, free);
 }
 
 Resources Carve(const Part& part, const Device& device, const Resources& free) {
   if (std::holds_alternative<Unleased>(part.size)) return free;
-  const Demand demand = DemandOf(part, device);
-  const auto* exact = std::get_if<hal::UnitSet>(&part.size);
-  return {exact != nullptr ? *exact : PickUnits(free.units, demand.units), demand.memory};
+  if (std::holds_alternative<NoUnits>(part.size)) return {};
+  hal::UnitSet units = UnitsFor(part, device, free);
+  const uint64_t memory = MemoryFor(part, device, units.size());
+  return {std::move(units), memory};
 }
 
 }  // namespace devbroker::server

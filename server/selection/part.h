@@ -10,6 +10,9 @@
 
 #include "base/quantity.h"
 #include "server/inventory/inventory.h"
+#include "server/inventory/split.h"
+#include "server/selection/aspects.h"
+#include "server/selection/custom.h"
 #include "server/selection/selector.h"
 
 namespace devbroker::server {
@@ -20,19 +23,29 @@ struct UnitCount {
 };
 // Whatever is not leased, so long as it is a unit or more: what a job with no lease borrows.
 struct Unleased {};
-// The device is only being named, to synchronize it, so it serves however busy it is.
-struct NoUnits {};
+// The device is only being named, so it serves however busy it is.
+struct NoUnits {
+  enum class Aim : uint8_t { kSynchronize, kFindInContext };
+  Aim aim = Aim::kSynchronize;
+};
+
+// Whether the most leased device wins a tie, or the least.
+enum class PlacementPolicy : uint8_t { kPack, kSpread };
 
 struct Part {
   Selector selector;
-  std::variant<WholeDevice, UnitCount, Share, hal::UnitSet, Unleased, NoUnits> size;
+  // A UnitSet has the numbers of Device::unit_ids. ByAffinity is all the units of one domain.
+  std::variant<WholeDevice, UnitCount, Share, hal::UnitSet, ByAffinity, Unleased, NoUnits> size;
   std::optional<uint64_t> memory;
   bool fallback = false;
+  Aspects aspects;
+  CustomSelector custom;
+  PlacementPolicy placement = PlacementPolicy::kPack;
 };
 
 std::string Describe(const Part& part);
 
-// Some units of a device and some of its memory.
+// Some of a device's `unit_ids` and some of its memory.
 struct Resources {
   hal::UnitSet units;
   uint64_t memory = 0;
@@ -41,20 +54,17 @@ struct Resources {
 // All that can be leased of a device.
 Resources AllOf(const Device& device);
 
-// The least that a part takes of a device.
-struct Demand {
-  uint32_t units = 0;
-  uint64_t memory = 0;
+// What keeps a device from serving a part.
+struct Obstacle {
+  std::string reason;    // With what is needed and what there is.
+  bool lasting = false;  // Whether an idle device would have it too.
 };
-Demand DemandOf(const Part& part, const Device& device);
 
-// Why the device could not serve the part even if it were idle; nothing if it could.
-std::optional<std::string> WhyNever(const Part& part, const Device& device);
+// Nothing if `free` has the part's units and memory.
+std::optional<Obstacle> FindShortfall(const Part& part, const Device& device,
+                                      const Resources& free);
 
-// Why `free` does not serve the part, with what is needed and what is free; nothing if it does.
-std::optional<std::string> WhyNotNow(const Part& part, const Device& device, const Resources& free);
-
-// What the part takes of `free`, which must serve it. Units come from the shortest run of
+// What the part takes of `free`, which must have no shortfall. Units come from the shortest run of
 // neighbours that is long enough, which keeps both the partition and what is left in one piece.
 Resources Carve(const Part& part, const Device& device, const Resources& free);
 

@@ -1,25 +1,121 @@
 #include "server/selection/select.h"
 
 #include <algorithm>
-#include <optional>
+#include <limits>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
+#include "absl/container/flat_hash_map.h"
+#include "base/text.h"
 
 namespace devbroker::server {
 namespace {
 
-// A device that the selector accepts and that could serve the part if it were idle.
+// Scores are ranked exactly, and recorded in 32 bits.
+int32_t Capped(int64_t points) {
+  using Limits = std::numeric_limits<int32_t>;
+  return static_cast<int32_t>(std::clamp<int64_t>(points, Limits::min(), Limits::max()));
+}
+
+// A device that can serve the part now, or could at another time.
 struct Contender {
   const Device* device = nullptr;
-  int32_t score = 0;
   int32_t preference = 0;
-  double leased = 0;  // The fraction of its units.
+  int64_t idle_score = 0;
   bool serves_now = false;
+  int64_t score = 0;
+  double placement = 0;  // The policy favours the higher.
 
-  auto rank() const { return std::tie(score, preference, leased); }
+  auto rank() const { return std::tie(score, preference, placement); }
+  auto idle_rank() const { return std::tie(idle_score, preference); }
+};
+
+// Judges the devices for one part, one at a time.
+class Judge {
+ public:
+  explicit Judge(const Part& part) : part_(part) {
+    for (const auto& condition : part.custom.conditions) needs_.push_back(Describe(condition));
+    for (const auto& weight : part.custom.weights) term_names_.push_back(Describe(weight));
+  }
+
+  // Fills in `candidate`. Gives nothing for a device that could never serve.
+  std::optional<Contender> Assess(const Device& device, const Resources& free,
+                                  Candidate& candidate) {
+    const Amount amount{static_cast<uint32_t>(free.units.size()), free.memory};
+    std::optional<Obstacle> obstacle = FindObjection(device, amount);
+    if (!obstacle || !obstacle->lasting) {
+      std::optional<Obstacle> shortfall = FindShortfall(part_, device, free);
+      if (shortfall && shortfall->lasting) some_too_small_ = true;
+      if (shortfall && (!obstacle || shortfall->lasting)) obstacle = std::move(shortfall);
+    }
+    if (obstacle) candidate.reason = std::move(obstacle->reason);
+    if (obstacle && obstacle->lasting) return std::nullopt;
+
+    Contender contender{&device, PreferenceOf(device), IdleScore(device)};
+    if (!obstacle) {
+      contender.score = Score(device, amount, candidate);
+      contender.serves_now = contender.score >= 0;
+      const double free_share = static_cast<double>(amount.units) / device.units();
+      contender.placement = part_.placement == PlacementPolicy::kSpread ? free_share : -free_share;
+    }
+    if (!contender.serves_now && contender.idle_score < 0) return std::nullopt;
+    return contender;
+  }
+
+  // Whether a device that the part accepts has been rejected for its size.
+  bool some_too_small() const { return some_too_small_; }
+
+ private:
+  // What the selector, the aspects and the conditions have against a device. A lasting cause comes
+  // before a passing one.
+  std::optional<Obstacle> FindObjection(const Device& device, Amount free) const {
+    std::optional<std::string> why = WhyRejected(part_.selector, device);
+    if (!why) why = WhyRejected(part_.aspects, device);
+    if (why) return Obstacle{*std::move(why), /*lasting=*/true};
+
+    std::optional<Obstacle> obstacle;
+    for (size_t i = 0; i < needs_.size(); ++i) {
+      const DeviceCondition& condition = part_.custom.conditions[i];
+      if (Meets(condition, device, free)) continue;
+      const bool lasting = !CouldMeet(condition, device);
+      if (obstacle && !lasting) continue;
+      obstacle = {
+          absl::StrCat("needs ", needs_[i], ", has ", DescribeActual(condition, device, free)),
+          lasting};
+      if (lasting) break;
+    }
+    return obstacle;
+  }
+
+  int64_t IdleScore(const Device& device) const {
+    int64_t score = ScoreOf(part_.selector, device);
+    for (const DeviceWeight& weight : part_.custom.weights) {
+      score += PointsOf(weight, device, {device.units(), device.leasable_memory}).value_or(0);
+    }
+    return score;
+  }
+
+  int64_t Score(const Device& device, Amount free, Candidate& candidate) const {
+    constexpr size_t kMaxSelectorTerms = 3;
+    candidate.terms.reserve(kMaxSelectorTerms + term_names_.size());
+    AppendTerms(part_.selector, device, candidate.terms);
+    int64_t score = ScoreOf(part_.selector, device);
+    for (size_t i = 0; i < term_names_.size(); ++i) {
+      if (const std::optional<int64_t> points = PointsOf(part_.custom.weights[i], device, free)) {
+        candidate.terms.push_back({term_names_[i], Capped(*points)});
+        score += *points;
+      }
+    }
+    candidate.score = Capped(score);
+    if (score < 0) candidate.reason = absl::StrCat("needs a score of 0 or more, has ", score);
+    return score;
+  }
+
+  const Part& part_;
+  std::vector<std::string> needs_;       // For each condition.
+  std::vector<std::string> term_names_;  // For each weight.
+  bool some_too_small_ = false;
 };
 
 // The first of the best.
@@ -28,39 +124,64 @@ const Contender* Best(const std::vector<Contender>& contenders) {
                             : &*std::ranges::max_element(contenders, {}, &Contender::rank);
 }
 
-std::string TieBreak(const Contender& winner, const std::vector<Contender>& contenders) {
+const char* CauseOfWin(const Contender& winner, const Contender& rival, PlacementPolicy policy) {
+  if (winner.score != rival.score) return "its score is higher before it is capped";
+  if (winner.preference != rival.preference) return "it has the higher preference";
+  if (winner.placement == rival.placement) return "it comes earlier in the inventory";
+  return policy == PlacementPolicy::kPack ? "more of it is leased, and placement packs"
+                                          : "less of it is leased, and placement spreads";
+}
+
+std::string TieBreak(const Contender& winner, const std::vector<Contender>& contenders,
+                     PlacementPolicy policy) {
   const Contender* rival = nullptr;
   for (const Contender& other : contenders) {
     if (&other != &winner && (rival == nullptr || other.rank() > rival->rank())) rival = &other;
   }
-  if (rival == nullptr || rival->score != winner.score) return "";
-  const char* cause = "it comes earlier in the inventory";
-  if (rival->leased != winner.leased) cause = "more of it is leased, and placement packs";
-  if (rival->preference != winner.preference) cause = "it has the higher preference";
-  return absl::StrCat("It won a tie with ", rival->device->id, ": ", cause, ".");
+  if (rival == nullptr || Capped(rival->score) != Capped(winner.score)) return "";
+  return absl::StrCat("It won a tie with ", rival->device->id, ": ",
+                      CauseOfWin(winner, *rival, policy), ".");
 }
 
-// Rejects the other types of device, if one of them would win only because the best type is busy.
-void ForbidFallback(hal::DeviceType best_type, std::vector<Contender>& serving,
+// Rejects the other types of device, if one of them would win only because `busy` is busy.
+void ForbidFallback(const Selector& selector, const Device& busy, std::vector<Contender>& serving,
                     Decision& decision) {
-  if (serving.empty() || Best(serving)->device->info.type == best_type) return;
-  const auto lesser = [&](const Contender& c) { return c.device->info.type != best_type; };
+  const auto is_fallback = [&](const Contender& contender) {
+    return contender.device->info.type != busy.info.type && !Pins(selector, *contender.device);
+  };
+  if (serving.empty() || !is_fallback(*Best(serving))) return;
+  const std::string reason =
+      absl::StrCat("the ", hal::NameOf(busy.info.type), " ", busy.id,
+                   " could serve the request once it is free, and no fallback is allowed");
   for (const Contender& contender : serving) {
-    if (!lesser(contender)) continue;
-    decision.candidates[contender.device->index] = Rejected(
-        contender.device->id,
-        absl::StrCat("a ", hal::NameOf(best_type),
-                     " could serve the request once it is free, and no fallback is allowed"));
+    if (!is_fallback(contender)) continue;
+    decision.candidates[contender.device->index] = Rejected(contender.device->id, reason);
   }
-  std::erase_if(serving, lesser);
+  std::erase_if(serving, is_fallback);
 }
 
-absl::Status Refusal(const Reason& reason, const Decision& decision) {
-  std::string message = decision.explanation;
+// The devices that were rejected for one reason.
+struct Cause {
+  absl::string_view reason;
+  std::string first_devices;
+  size_t devices = 0;
+};
+
+constexpr size_t kNamedPerCause = 4;
+
+std::vector<Cause> CausesOf(const Decision& decision) {
+  std::vector<Cause> causes;
+  absl::flat_hash_map<absl::string_view, size_t> places;
   for (const Candidate& candidate : decision.candidates) {
-    absl::StrAppend(&message, " ", candidate.device, ": ", candidate.reason, ".");
+    if (candidate.score >= 0) continue;
+    const auto [place, is_new] = places.try_emplace(candidate.reason, causes.size());
+    if (is_new) causes.push_back({candidate.reason});
+    Cause& cause = causes[place->second];
+    if (++cause.devices <= kNamedPerCause) {
+      absl::StrAppend(&cause.first_devices, is_new ? "" : ", ", candidate.device);
+    }
   }
-  return MakeError(reason, message);
+  return causes;
 }
 
 }  // namespace
@@ -69,42 +190,60 @@ Selection Select(const Part& part, std::span<const Device> devices,
                  std::span<const Resources> free) {
   Selection selection{.decision = {.request = Describe(part)}};
   Decision& decision = selection.decision;
-  std::vector<Contender> contenders;
-  bool matched = false;
+  decision.candidates.reserve(devices.size());
+  Judge judge(part);
+  std::optional<Contender> idle_best;
+  std::vector<Contender> serving;
   for (const Device& device : devices) {
-    Candidate& candidate = decision.candidates.emplace_back(Score(part.selector, device));
-    if (candidate.score < 0) continue;
-    matched = true;
-    const Resources& its_free = free[device.index];
-    std::optional<std::string> obstacle = WhyNever(part, device);
-    if (!obstacle) {
-      obstacle = WhyNotNow(part, device, its_free);
-      const double leased = 1 - static_cast<double>(its_free.units.size()) / device.units();
-      contenders.push_back({&device, candidate.score, PreferenceOf(device), leased, !obstacle});
-    }
-    if (obstacle) candidate = Rejected(device.id, *std::move(obstacle));
+    Candidate& candidate = decision.candidates.emplace_back(Candidate{device.id});
+    const std::optional<Contender> contender = judge.Assess(device, free[device.index], candidate);
+    if (!contender) continue;
+    if (!idle_best || contender->idle_rank() > idle_best->idle_rank()) idle_best = contender;
+    if (contender->serves_now) serving.push_back(*contender);
   }
 
-  if (contenders.empty()) {
-    decision.explanation =
-        matched ? "No device could ever serve the request." : NoDeviceSentence(part.selector);
-    selection.refusal = Refusal(reason::kNoDevice, decision);
+  if (!idle_best) {
+    selection.refusal = reason::kNoDevice;
+    decision.explanation = judge.some_too_small() ? "No device could ever serve the request."
+                                                  : NoDeviceSentence(part.selector);
     return selection;
   }
-  const hal::DeviceType best_type = Best(contenders)->device->info.type;
-  std::erase_if(contenders, [](const Contender& contender) { return !contender.serves_now; });
-  if (!part.fallback) ForbidFallback(best_type, contenders, decision);
-
-  if (const Contender* winner = Best(contenders)) {
+  if (!idle_best->serves_now && !part.fallback && !std::holds_alternative<NoUnits>(part.size)) {
+    ForbidFallback(part.selector, *idle_best->device, serving, decision);
+  }
+  if (const Contender* winner = Best(serving)) {
     selection.device = winner->device;
     decision.selected = winner->device->id;
-    decision.score = winner->score;
-    decision.explanation = TieBreak(*winner, contenders);
+    decision.score = Capped(winner->score);
+    decision.explanation = TieBreak(*winner, serving, part.placement);
   } else {
+    selection.refusal = reason::kDevicesBusy;
     decision.explanation = "No device can serve the request now.";
-    selection.refusal = Refusal(reason::kDevicesBusy, decision);
   }
   return selection;
+}
+
+std::string RefusalMessage(const Decision& decision) {
+  // With the last sentence, this stays within what proto/status.h sends whole.
+  constexpr size_t kMaxBytes = 1400;
+  std::string message = decision.explanation;
+  bool whole = true;
+  for (const Cause& cause : CausesOf(decision)) {
+    const size_t named = std::min(cause.devices, kNamedPerCause);
+    const std::string sentence = absl::StrCat(
+        " ", cause.first_devices,
+        named < cause.devices ? absl::StrCat(" and ", cause.devices - named, " more") : "", ": ",
+        cause.reason, ".");
+    const bool fits = message.size() + sentence.size() <= kMaxBytes;
+    whole = whole && fits && named == cause.devices;
+    if (!fits) break;
+    message += sentence;
+  }
+  if (!whole) {
+    absl::StrAppend(&message, " Decision ", decision.id, " has the cause for each of the ",
+                    Plural(decision.candidates.size(), "device"), ".");
+  }
+  return message;
 }
 
 }  // namespace devbroker::server

@@ -1,9 +1,11 @@
 #ifndef DEVBROKER_SERVER_SELECTION_SELECT_H_
 #define DEVBROKER_SERVER_SELECTION_SELECT_H_
 
+#include <optional>
 #include <span>
+#include <string>
 
-#include "absl/status/status.h"
+#include "base/error.h"
 #include "server/inventory/inventory.h"
 #include "server/selection/decision.h"
 #include "server/selection/part.h"
@@ -13,18 +15,22 @@ namespace devbroker::server {
 struct Selection {
   const Device* device = nullptr;  // Null for a refusal.
   // NO_DEVICE if no device could ever serve the part, else DEVICES_BUSY.
-  absl::Status refusal;
+  std::optional<Reason> refusal;
   // Everything but the id, time, owner, purpose and lease.
   Decision decision;
 };
 
-// Chooses a device for `part`; `free` has an entry for each device. A pure function.
+// Chooses one of the visible `devices` for `part`; `free` has an entry for each. A pure function.
 //
-// The highest score wins, then the higher preference, then the device with the larger share of its
-// units leased, then the earlier one. Without `fallback`, the default selector takes only the type
-// of the best device that could ever serve the part, so a busy GPU never yields a CPU.
+// The highest score wins, then the higher preference, then the device that the placement policy
+// favours, then the earlier one. If the device that would win on an idle machine can't serve now,
+// a part without `fallback` keeps to that device's type, so a busy GPU never yields a CPU.
 Selection Select(const Part& part, std::span<const Device> devices,
                  std::span<const Resources> free);
+
+// A refused decision's explanation, then the devices grouped by their causes. It is short enough
+// for a gRPC status, and points to the decision if it leaves a device out.
+std::string RefusalMessage(const Decision& decision);
 
 }  // namespace devbroker::server
 
