@@ -20,7 +20,7 @@ void Borrower::Enter(Callback<Claim> claimed) {
     request_.previous = loan->device;
     // The memory may be leased the moment that it is returned, so none stays in the pool.
     const CallOptions options{.memory_limit = loan->resources.memory, .trim = true};
-    claim_ = {&ContextFor(*loan), options, loan->decision_id};
+    claim_ = {.context = ContextFor(*loan), .options = options, .decision_id = loan->decision_id};
     loan_ = *std::move(loan);
     loan_due_ = After(clock_.Now(), kLoanTerm);
     claimed(claim_);
@@ -41,13 +41,16 @@ void Borrower::Leave() {
   if (const std::optional<Loan> loan = std::exchange(loan_, std::nullopt)) lessor_.Return(*loan);
 }
 
-Context& Borrower::ContextFor(const Loan& loan) {
-  const auto last = contexts_.find(loan.device);
-  if (last != contexts_.end() && last->second.units() != loan.resources.units) {
-    last->second.Close([] {});
-    contexts_.erase(last);
+std::shared_ptr<Context> Borrower::ContextFor(const Loan& loan) {
+  std::shared_ptr<Context>& last = contexts_.by_device[loan.device];
+  if (last == nullptr || last->info().members.front().units != loan.resources.units) {
+    if (last != nullptr)
+      last->Close();  // A paused job may still refer to it, but has no use for it.
+    last = std::make_shared<Context>(*loan.device,
+                                     ContextInfo{.members = {{"", loan.resources.units}}},
+                                     Context::Family{.trace = contexts_.trace});
   }
-  return contexts_.try_emplace(loan.device, *loan.device, loan.resources.units).first->second;
+  return last;
 }
 
 }  // namespace devbroker::server

@@ -16,7 +16,10 @@ namespace devbroker::server {
 
 // The context that borrowing jobs last used on each device. Making one takes milliseconds, and an
 // idle one takes nothing from a lease that is given its units.
-using BorrowedContexts = std::map<const Device*, Context>;
+struct BorrowedContexts {
+  std::map<const Device*, std::shared_ptr<Context>> by_device;
+  std::shared_ptr<CallTrace> trace;  // Null unless driver calls are logged.
+};
 
 // The site of one job that has no lease. It keeps its loan from step to step, so that a lease
 // request waits the job out. If the job's reader stalls, or draws the job out, it returns the loan
@@ -37,7 +40,7 @@ class Borrower final : public Site, public std::enable_shared_from_this<Borrower
   void Leave() override;
 
  private:
-  Context& ContextFor(const Loan& loan);
+  std::shared_ptr<Context> ContextFor(const Loan& loan);
 
   Lessor& lessor_;
   Strand& strand_;

@@ -2,7 +2,9 @@
 #define DEVBROKER_SERVER_JOBS_BUFFER_H_
 
 #include <cstdint>
+#include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -10,6 +12,7 @@
 #include "server/drivers/context_proxy.h"
 #include "server/drivers/segment.h"
 #include "server/jobs/budget.h"
+#include "server/jobs/context.h"
 
 namespace devbroker::server {
 
@@ -20,23 +23,58 @@ struct BufferInfo {
   hal::TensorSpec spec;
 };
 
-// A lease's tensor. Jobs share it with the lease's table, so it outlives its deletion until they
-// have run.
-struct Buffer {
-  Buffer(BufferInfo info, Budget::Charge charge)
-      : info(std::move(info)), charge(std::move(charge)) {}
-  ~Buffer() {
-    if (context != nullptr) context->FreeBuffer(handle);
-  }
+// A lease's tensor, and where its data is: on the host from its upload until its first use, then in
+// one or more contexts. A buffer with no bytes is nowhere. Jobs share it with the lease's table, so
+// it outlives its deletion until they have run. Once it is in that table, all but info() is for the
+// jobs' strand.
+class Buffer {
+ public:
+  // Its memory in one context.
+  struct Allocation {
+    std::shared_ptr<Context> context;
+    std::shared_ptr<ContextProxy> proxy;
+    uint32_t member = 0;  // One that has used it, and so has a queue.
+    bool current = true;  // False once the buffer has been changed elsewhere.
+  };
 
-  const BufferInfo info;
-  const Budget::Charge charge;
+  // `charge` pays for one allocation.
+  Buffer(BufferInfo info, Budget::Charge charge, std::shared_ptr<Segment> host = nullptr,
+         BufferHandle handle = NewBufferHandle());
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
 
-  // Where the data is: on the host from its upload until its first use, then in a context. A buffer
-  // with no bytes is nowhere. Once the buffer is in its table, only the jobs' strand touches these.
-  std::shared_ptr<Segment> host;
-  std::shared_ptr<ContextProxy> context;
-  BufferHandle handle = NewBufferHandle();
+  const BufferInfo& info() const { return info_; }
+  BufferHandle handle() const { return handle_; }  // The same in every context.
+  const std::shared_ptr<Segment>& host() const { return host_; }
+
+  // An allocation that has the data, or null.
+  const Allocation* Source() const;
+  // Whether its data has gone with a driver.
+  bool lost() const { return info_.spec.bytes() > 0 && host_ == nullptr && Source() == nullptr; }
+  bool CurrentIn(const Context& context) const;
+  // Whether a use in `context` takes an allocation that is not paid for.
+  bool NeedsChargeFor(const Context& context) const;
+
+  // The data has been put in `allocation`. `charge` is there if NeedsChargeFor() said so.
+  void Arrive(Allocation allocation, std::optional<Budget::Charge> charge);
+  // The data is about to change in `context`.
+  void ChangeIn(const Context& context);
+
+  // Whether it has memory in a deleted context, and the data elsewhere.
+  bool HasSpareAllocation() const;
+  // Frees such memory. No task may be using the buffer.
+  void FreeSpareAllocations();
+
+ private:
+  const Allocation* Find(const Context& context) const;
+  bool IsSpare(const Allocation& allocation) const;
+
+  const BufferInfo info_;
+  const BufferHandle handle_;
+  std::shared_ptr<Segment> host_;
+  std::list<Allocation> allocations_;
+  std::list<Budget::Charge> charges_;  // One for each allocation, and at least one.
 };
 
 }  // namespace devbroker::server

@@ -26,7 +26,7 @@ absl::Status BufferTable::CheckRoom() const {
 absl::Status BufferTable::Add(std::shared_ptr<Buffer> buffer) {
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckRoomLocked());
-  const std::string& id = buffer->info.id;
+  const std::string& id = buffer->info().id;
   buffers_.emplace(id, std::move(buffer));
   return absl::OkStatus();
 }
@@ -39,8 +39,10 @@ absl::StatusOr<std::shared_ptr<Buffer>> BufferTable::Find(const std::string& id)
 }
 
 absl::Status BufferTable::Remove(const std::string& id) {
+  decltype(buffers_)::node_type removed;  // May close a context, after the lock is released.
   const MutexLock lock(mutex_);
-  return buffers_.erase(id) > 0 ? absl::OkStatus() : NotFound(id);
+  removed = buffers_.extract(id);
+  return removed.empty() ? NotFound(id) : absl::OkStatus();
 }
 
 std::vector<BufferInfo> BufferTable::List(const std::string& after_id, size_t limit) const {
@@ -48,15 +50,25 @@ std::vector<BufferInfo> BufferTable::List(const std::string& after_id, size_t li
   std::vector<BufferInfo> infos;
   for (auto it = buffers_.upper_bound(after_id); it != buffers_.end() && infos.size() < limit;
        ++it) {
-    infos.push_back(it->second->info);
+    infos.push_back(it->second->info());
   }
   return infos;
 }
 
+std::vector<std::shared_ptr<Buffer>> BufferTable::OfPartition(uint32_t partition) const {
+  const MutexLock lock(mutex_);
+  std::vector<std::shared_ptr<Buffer>> found;
+  for (const auto& [id, buffer] : buffers_) {
+    if (buffer->info().partition == partition) found.push_back(buffer);
+  }
+  return found;
+}
+
 void BufferTable::Close(absl::Status cause) {
+  decltype(buffers_) removed;
   const MutexLock lock(mutex_);
   closed_ = std::move(cause);
-  buffers_.clear();
+  removed.swap(buffers_);
 }
 
 absl::Status BufferTable::CheckRoomLocked() const {

@@ -23,6 +23,7 @@ class BufferTable {
   absl::Status Remove(const std::string& id);
   // The buffers whose ids come after `after_id`, in that order.
   std::vector<BufferInfo> List(const std::string& after_id, size_t limit) const;
+  std::vector<std::shared_ptr<Buffer>> OfPartition(uint32_t partition) const;
 
   // Drops every buffer, and refuses new ones with `cause`.
   void Close(absl::Status cause);

@@ -11,11 +11,20 @@
 namespace devbroker::server {
 namespace {
 
-JobReport ReportFor(std::string owner, const QueueName& queue, const Partition& partition) {
+JobReport ReportFor(std::string owner, const Queue& queue) {
+  const Device& device = queue.partition().device();
   return {.owner = std::move(owner),
-          .lease_id = queue.lease_id,
-          .partition = queue.partition,
-          .device = partition.device().id};
+          .queue = queue.name(),
+          .device = device.id,
+          .simulated = device.simulated()};
+}
+
+BufferUse UseOf(const NonzeroJob& job, const Context& context) {
+  return {job.buffer, &context, {job.element_offset, job.spec.elements()}};
+}
+
+BufferUse UseOf(const AddScalarJob& job, const Context& context) {
+  return {job.buffer, &context, job.elements, /*writes=*/true};
 }
 
 absl::Status EarlierFailure(const JobReport& job) {
@@ -29,12 +38,16 @@ absl::Status EarlierFailure(const JobReport& job) {
 }  // namespace
 
 Dispatcher::Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock,
-                       HostMemory& host_memory)
+                       HostMemory& host_memory, bool log_calls)
     : inventory_(inventory),
       lessor_(lessor),
       clock_(clock),
       host_memory_(host_memory),
-      workspaces_(inventory, lessor, strand_, host_memory) {}
+      workspaces_(inventory, lessor, surroundings(), log_calls) {
+  if (log_calls) {
+    borrowed_contexts_.trace = std::make_shared<CallTrace>(clock, "a job with no lease", true);
+  }
+}
 
 std::shared_ptr<Task> Dispatcher::Run(AdmittedJob admitted, Listener listener) {
   const NewTask made = MakeTask(std::move(admitted), std::move(listener));
@@ -48,10 +61,10 @@ absl::StatusOr<std::shared_ptr<Task>> Dispatcher::Download(const Caller& caller,
                                                            Listener listener) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, workspaces_.Open(caller, lease_id));
   ASSIGN_OR_RETURN(std::shared_ptr<Buffer> buffer, workspace->buffers.Find(buffer_id));
-  const QueueName queue{lease_id, buffer->info.partition};
-  NewTask made{.partition = workspace->partitions[queue.partition]};
-  made.task = std::make_shared<DownloadTask>(surroundings(), made.partition,
-                                             ReportFor(caller.name, queue, *made.partition),
+  ASSIGN_OR_RETURN(Queue queue, workspace->FindQueue({lease_id, buffer->info().partition}));
+  NewTask made{.queue = std::make_shared<Queue>(std::move(queue)), .use = {buffer}};
+  made.task = std::make_shared<DownloadTask>(surroundings(), made.queue,
+                                             ReportFor(caller.name, *made.queue),
                                              std::move(listener), std::move(buffer));
   strand_.Run([this, made] { Launch(made); });
   return made.task;
@@ -116,7 +129,8 @@ void Dispatcher::Synchronize(const Caller& caller, const SynchronizeTarget& targ
     if (const std::optional<JobReport> failure = book_.FirstUnreportedFailure(scope)) {
       if (deliver(EarlierFailure(*failure))) book_.MarkReported(*failure);
     } else {
-      deliver(Synchronized{device, clock_.WallNow(), absl::FromChrono(clock_.Now() - start)});
+      deliver(Synchronized{device, clock_.WallNow(), absl::FromChrono(clock_.Now() - start),
+                           inventory_.simulated()});
     }
   };
   strand_.Run([this, scope = *scope, finish = std::move(finish)] {
@@ -146,23 +160,32 @@ Dispatcher::NewTask Dispatcher::MakeTask(AdmittedJob admitted, Listener listener
   NewTask made;
   std::shared_ptr<Site> site;
   JobReport report{.owner = admitted.owner};
-  if (const auto* queue = std::get_if<QueueName>(&admitted.target)) {
-    site = made.partition = admitted.job.workspace->partitions[queue->partition];
-    report = ReportFor(admitted.owner, *queue, *made.partition);
+  if (auto* queue = std::get_if<Queue>(&admitted.target)) {
+    site = made.queue = std::make_shared<Queue>(std::move(*queue));
+    report = ReportFor(admitted.owner, *made.queue);
+    made.use = std::visit([&](const auto& job) { return UseOf(job, made.queue->context()); },
+                          admitted.job);
   } else {
-    const uint64_t memory = admitted.job.dry_run ? 0 : admitted.job.spec.bytes();
-    site = std::make_shared<Borrower>(
-        lessor_, strand_, clock_, borrowed_contexts_,
-        LoanRequest{admitted.owner, std::get<Selector>(admitted.target), memory});
+    const auto& job = std::get<NonzeroJob>(admitted.job);
+    site =
+        std::make_shared<Borrower>(lessor_, strand_, clock_, borrowed_contexts_,
+                                   LoanRequest{admitted.owner, std::get<Selector>(admitted.target),
+                                               job.dry_run ? 0 : job.spec.bytes()});
   }
-  made.task = std::make_shared<NonzeroTask>(surroundings(), std::move(site), std::move(report),
-                                            std::move(listener), std::move(admitted.job));
+  if (auto* nonzero = std::get_if<NonzeroJob>(&admitted.job)) {
+    made.task = std::make_shared<NonzeroTask>(surroundings(), std::move(site), std::move(report),
+                                              std::move(listener), std::move(*nonzero));
+  } else {
+    made.task = std::make_shared<AddScalarTask>(surroundings(), std::move(site), std::move(report),
+                                                std::move(listener),
+                                                std::get<AddScalarJob>(std::move(admitted.job)));
+  }
   return made;
 }
 
 void Dispatcher::Launch(const NewTask& made) {
   book_.Track(made.task);
-  made.partition != nullptr ? made.partition->Enqueue(made.task) : made.task->Start();
+  made.queue != nullptr ? made.queue->Enqueue(made.task, made.use) : made.task->Start();
 }
 
 absl::StatusOr<Scope> Dispatcher::ScopeOf(const Caller& caller, const SynchronizeTarget& target,
@@ -183,11 +206,9 @@ absl::StatusOr<Scope> Dispatcher::ScopeOf(const Caller& caller, const Synchroniz
     scope.lease_id = whole->id;
     device = lease.record.partitions.front().device;
   } else {
-    const auto& queue = std::get<QueueName>(target);
-    ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, workspaces_.Open(caller, queue));
-    scope.lease_id = queue.lease_id;
-    scope.partition = queue.partition;
-    device = workspace->partitions[queue.partition]->device().id;
+    scope.queue = std::get<QueueName>(target);
+    ASSIGN_OR_RETURN(const Queue queue, workspaces_.OpenQueue(caller, *scope.queue));
+    device = queue.partition().device().id;
   }
   return scope;
 }

@@ -22,7 +22,9 @@ using Delivery = std::function<bool(absl::StatusOr<T>)>;
 // strand, on which callbacks and listeners run too. No call waits. Thread-safe.
 class Dispatcher {
  public:
-  Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock, HostMemory& host_memory);
+  // With `log_calls`, every driver call is logged.
+  Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock, HostMemory& host_memory,
+             bool log_calls);
 
   Workspaces& workspaces() { return workspaces_; }
 
@@ -53,7 +55,8 @@ class Dispatcher {
  private:
   struct NewTask {
     std::shared_ptr<Task> task;
-    std::shared_ptr<Partition> partition;  // Null for a task that borrows.
+    std::shared_ptr<Queue> queue;  // Null for a task that borrows.
+    BufferUse use;
   };
 
   NewTask MakeTask(AdmittedJob admitted, Listener listener);

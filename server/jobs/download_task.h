@@ -9,7 +9,7 @@
 
 namespace devbroker::server {
 
-// Reads a buffer back, a window at each step.
+// Reads a buffer back from wherever it is, a window at each step.
 class DownloadTask final : public Task {
  public:
   DownloadTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,

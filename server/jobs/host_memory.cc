@@ -31,8 +31,9 @@ uint64_t SizeFor(uint64_t bytes, uint64_t room) {
 
 uint64_t DefaultHostQuota(const Inventory& inventory) {
   uint64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const Device& device : inventory.devices()) {
+  for (const Device& device : inventory.all()) {
     if (device.info.type != hal::DeviceType::kCpu) continue;
+    if (device.simulated() || device.parent != nullptr) continue;
     memory = std::min(memory, device.info.memory_bytes);
   }
   return memory / 2;

@@ -18,7 +18,7 @@ constexpr size_t kUnreportedFailuresToKeep = 1024;
 
 bool Scope::Covers(const JobReport& job) const {
   // A job that has yet to borrow a device might be given this one.
-  return (!lease_id || job.lease_id == *lease_id) && (!partition || job.partition == *partition) &&
+  return (!lease_id || job.queue.lease_id == *lease_id) && (!queue || job.queue == *queue) &&
          (!device || job.device == *device || job.device.empty());
 }
 
@@ -38,14 +38,14 @@ std::vector<std::shared_ptr<Task>> JobBook::Outstanding(const Scope& scope) cons
 
 void JobBook::Keep(const std::shared_ptr<Task>& task, const std::string& request_id) {
   const JobReport& job = task->report();
-  Submitted& submitted = submitted_[job.lease_id];
+  Submitted& submitted = submitted_[job.queue.lease_id];
   submitted.by_id[job.id] = task;
   if (!request_id.empty()) submitted.by_request[request_id] = task;
   task->OnEnd([this, &job, request_id] { OnSubmittedEnd(job, request_id); });
 }
 
 void JobBook::OnSubmittedEnd(const JobReport& job, const std::string& request_id) {
-  const auto found = submitted_.find(job.lease_id);
+  const auto found = submitted_.find(job.queue.lease_id);
   if (found == submitted_.end()) return;
   if (job.state == JobState::kFailed) KeepFailure(job);
   Submitted& submitted = found->second;
@@ -61,8 +61,9 @@ void JobBook::KeepFailure(const JobReport& job) {
   std::list<JobReport>& failures = unreported_[job.owner];
   if (failures.size() >= kUnreportedFailuresToKeep) {
     // Failures on ended leases make way, since their owner may never ask for them.
-    const auto stale = std::ranges::find_if(
-        failures, [&](const JobReport& failure) { return !submitted_.contains(failure.lease_id); });
+    const auto stale = std::ranges::find_if(failures, [&](const JobReport& failure) {
+      return !submitted_.contains(failure.queue.lease_id);
+    });
     if (stale == failures.end()) return;
     failures.erase(stale);
   }
@@ -105,7 +106,7 @@ void JobBook::ForgetLease(const std::string& lease_id) {
   if (submitted_.erase(lease_id) == 0) return;
   for (auto& [owner, failures] : unreported_) {
     failures.remove_if([&](const JobReport& failure) {
-      return failure.lease_id == lease_id && IsRelease(failure.error);
+      return failure.queue.lease_id == lease_id && IsRelease(failure.error);
     });
   }
 }

@@ -20,7 +20,7 @@ namespace devbroker::server {
 struct Scope {
   std::string owner;
   std::optional<std::string> lease_id;
-  std::optional<uint32_t> partition;
+  std::optional<QueueName> queue;
   std::optional<std::string> device;
 
   bool Covers(const JobReport& job) const;

@@ -29,12 +29,22 @@ struct NonzeroSummary {
   uint64_t bytes() const { return count * rank * sizeof(int64_t); }
 };
 
+// Names one in-order queue of a lease. Empty ids stand for the default context and the partition.
+struct QueueName {
+  std::string lease_id;
+  uint32_t partition = 0;
+  std::string context_id;
+  std::string sub_device_id;
+
+  bool operator==(const QueueName&) const = default;
+};
+
 struct JobReport {
   std::string id;
   std::string owner;
-  std::string lease_id;  // Empty for a job that borrows its device.
-  uint32_t partition = 0;
+  QueueName queue;     // Its lease id is empty for a job that borrows its device.
   std::string device;  // Empty until a job that borrows has been given one.
+  bool simulated = false;
   uint64_t decision_id = 0;
   JobState state = JobState::kQueued;
   absl::Duration queue_time;

@@ -31,14 +31,16 @@ absl::Status BlameMarks(const absl::Status& over_budget) {
 NonzeroTask::NonzeroTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
                          Listener listener, NonzeroJob job)
     : Task(surroundings, std::move(site), std::move(report), std::move(listener)),
-      job_(std::move(job)) {}
+      job_(std::move(job)),
+      result_id_(job_.output == NonzeroOutput::kBuffer ? RandomId("buffer") : "") {}
 
 void NonzeroTask::Step(const Claim& claim) {
-  if (job_.dry_run) {
+  claim_ = claim;
+  if (job_.dry_run || report().simulated) {
     mutable_report().nonzero = {job_.spec.elements(), job_.spec.shape().size(), /*dry_run=*/true};
     return EndStep(/*last=*/true);
   }
-  if (job_.spec.elements() == 0) return OnCounted({.written = true}, nullptr);
+  if (job_.spec.elements() == 0) return OnCounted({.written = true});
 
   const bool inline_only = job_.output == NonzeroOutput::kOneWindow;
   if (window_.segment == nullptr && (inline_only || job_.output == NonzeroOutput::kWindows)) {
@@ -48,19 +50,23 @@ void NonzeroTask::Step(const Claim& claim) {
     if (!window.ok()) return Fail(window.status());
     window_ = *std::move(window);
   }
-  WithContext(claim, job_.buffer.get(),
-              [this, options = claim.options](const auto& context) { Launch(options, context); });
+  WithContext(claim, job_.buffer.get(), [this](const auto& context) {
+    context_ = context;
+    Launch();
+  });
 }
 
 void NonzeroTask::Release() {
   job_ = {};
+  claim_ = {};
+  context_ = nullptr;
   window_ = {};
 }
 
-void NonzeroTask::Launch(const CallOptions& options, const std::shared_ptr<ContextProxy>& context) {
+void NonzeroTask::Launch() {
   const uint64_t left = job_.spec.elements() - next_element_;
   const uint64_t wanted = stretch_ == 0 ? left : std::min(stretch_, left);
-  const uint64_t markable = Markable(options);
+  const uint64_t markable = Markable();
   const bool divisible =
       job_.output == NonzeroOutput::kWindows || job_.output == NonzeroOutput::kCount;
   const uint64_t elements = divisible ? std::min(wanted, markable) : wanted;
@@ -68,8 +74,8 @@ void NonzeroTask::Launch(const CallOptions& options, const std::shared_ptr<Conte
   NonzeroCall call{.spec = job_.spec,
                    .elements = {next_element_, elements},
                    .input = job_.host.get(),
-                   .input_offset = job_.buffer_offset};
-  if (job_.buffer != nullptr) call.input = job_.buffer->handle;
+                   .input_offset = job_.element_offset * hal::WidthOf(job_.spec.type())};
+  if (job_.buffer != nullptr) call.input = job_.buffer->handle();
   if (window_.segment != nullptr && !counts_a_part) {
     call.output = window_.segment.get();
     call.output_limit = window_.bytes.size();
@@ -78,41 +84,38 @@ void NonzeroTask::Launch(const CallOptions& options, const std::shared_ptr<Conte
     call.output_limit = budget().free();
   }
   const auto next =
-      ContinuationWith<NonzeroOutcome>([this, context, elements](const NonzeroOutcome& outcome) {
+      ContinuationWith<NonzeroOutcome>([this, elements](const NonzeroOutcome& outcome) {
         mutable_report().device_time += outcome.device_time;
-        stretch_ == 0 ? OnCounting(outcome, elements, context) : OnStretch(outcome, elements);
+        stretch_ == 0 ? OnCounting(outcome, elements) : OnStretch(outcome, elements);
       });
-  context->Nonzero(options, call,
-                   [next, tight = elements > markable](absl::StatusOr<NonzeroOutcome> outcome) {
-                     if (tight && HasReason(outcome.status(), reason::kOverBudget)) {
-                       outcome = BlameMarks(outcome.status());
-                     }
-                     next(std::move(outcome));
-                   });
+  context_->Nonzero(claim_.For({report().id, result_id_}), call,
+                    [next, tight = elements > markable](absl::StatusOr<NonzeroOutcome> outcome) {
+                      if (tight && HasReason(outcome.status(), reason::kOverBudget)) {
+                        outcome = BlameMarks(outcome.status());
+                      }
+                      next(std::move(outcome));
+                    });
 }
 
-uint64_t NonzeroTask::Markable(const CallOptions& options) const {
-  const uint64_t free = job_.workspace != nullptr ? budget().free() : options.memory_limit;
-  return (free + kAssuredMarkBytes) * kMarksPerByte;
+uint64_t NonzeroTask::Markable() const {
+  return (claim_.WorkingMemory() + kAssuredMarkBytes) * kMarksPerByte;
 }
 
-void NonzeroTask::OnCounting(NonzeroOutcome outcome, uint64_t elements,
-                             const std::shared_ptr<ContextProxy>& context) {
+void NonzeroTask::OnCounting(NonzeroOutcome outcome, uint64_t elements) {
   rows_left_ += outcome.count;
   next_element_ += elements;
   if (next_element_ < job_.spec.elements()) return EndStep(/*last=*/false);
   next_element_ = 0;
   outcome.count = rows_left_;
-  OnCounted(outcome, context);
+  OnCounted(outcome);
 }
 
-void NonzeroTask::OnCounted(const NonzeroOutcome& outcome,
-                            const std::shared_ptr<ContextProxy>& context) {
+void NonzeroTask::OnCounted(const NonzeroOutcome& outcome) {
   const NonzeroSummary summary{outcome.count, job_.spec.shape().size()};
   mutable_report().nonzero = summary;
   if (job_.output == NonzeroOutput::kCount) return EndStep(/*last=*/true);
   if (job_.output == NonzeroOutput::kBuffer) {
-    const absl::Status kept = KeepResult(outcome, context);
+    const absl::Status kept = KeepResult(outcome);
     return kept.ok() ? EndStep(/*last=*/true) : Fail(WithDetail(kept, "count", outcome.count));
   }
   if (outcome.written || summary.bytes() == 0) return EndStep(/*last=*/true, Rows(outcome.count));
@@ -156,8 +159,7 @@ void NonzeroTask::OnStretch(const NonzeroOutcome& outcome, uint64_t elements) {
   EndStep(/*last=*/rows_left_ == 0, Rows(outcome.count));
 }
 
-absl::Status NonzeroTask::KeepResult(const NonzeroOutcome& outcome,
-                                     const std::shared_ptr<ContextProxy>& context) {
+absl::Status NonzeroTask::KeepResult(const NonzeroOutcome& outcome) {
   ASSIGN_OR_RETURN(
       hal::TensorSpec spec,
       hal::TensorSpec::Create(hal::DataType::kInt64, {outcome.count, job_.spec.shape().size()}));
@@ -166,7 +168,7 @@ absl::Status NonzeroTask::KeepResult(const NonzeroOutcome& outcome,
   std::optional<Budget::Charge> charge =
       outcome.written ? budget().Take(std::max(bytes, outcome.allocated_bytes)) : std::nullopt;
   if (!charge) {
-    if (outcome.written) context->FreeBuffer(result_handle_);
+    if (outcome.written) context_->FreeBuffer(result_handle_);
     const bool only_marks_in_the_way = bytes <= budget().free();
     return budget().Refusal(
         absl::StrCat("the result, of ", Plural(outcome.count, "row"), ","), bytes,
@@ -175,13 +177,12 @@ absl::Status NonzeroTask::KeepResult(const NonzeroOutcome& outcome,
             "stream the result, delete a buffer or lease more memory"));
   }
   const auto buffer = std::make_shared<Buffer>(
-      BufferInfo{RandomId("buffer"), report().lease_id, report().partition, std::move(spec)},
-      *std::move(charge));
-  buffer->handle = result_handle_;
-  if (bytes > 0) buffer->context = context;
+      BufferInfo{result_id_, report().queue.lease_id, report().queue.partition, std::move(spec)},
+      *std::move(charge), nullptr, result_handle_);
+  if (bytes > 0) buffer->Arrive({claim_.context, context_, claim_.options.member}, std::nullopt);
   if (aborted()) return absl::OkStatus();  // EndStep() reports it, and the buffer is freed.
   RETURN_IF_ERROR(job_.workspace->buffers.Add(buffer));
-  mutable_report().buffer = buffer->info;
+  mutable_report().buffer = buffer->info();
   return absl::OkStatus();
 }
 

@@ -26,7 +26,7 @@ struct NonzeroJob {
   // The input is in one of these, unless it has no bytes or this is a dry run.
   std::shared_ptr<Segment> host;
   std::shared_ptr<Buffer> buffer;
-  uint64_t buffer_offset = 0;  // In bytes.
+  uint64_t element_offset = 0;  // In the buffer.
   NonzeroOutput output = NonzeroOutput::kWindows;
   bool dry_run = false;
   std::shared_ptr<Workspace> workspace;  // Null without a lease.
@@ -44,21 +44,22 @@ class NonzeroTask final : public Task {
   void Step(const Claim& claim) override;
   void Release() override;
 
-  void Launch(const CallOptions& options, const std::shared_ptr<ContextProxy>& context);
-  void OnCounting(NonzeroOutcome outcome, uint64_t elements,
-                  const std::shared_ptr<ContextProxy>& context);
-  void OnCounted(const NonzeroOutcome& outcome, const std::shared_ptr<ContextProxy>& context);
+  void Launch();
+  void OnCounting(NonzeroOutcome outcome, uint64_t elements);
+  void OnCounted(const NonzeroOutcome& outcome);
   void OnStretch(const NonzeroOutcome& outcome, uint64_t elements);
-  absl::Status KeepResult(const NonzeroOutcome& outcome,
-                          const std::shared_ptr<ContextProxy>& context);
+  absl::Status KeepResult(const NonzeroOutcome& outcome);
 
-  Budget& budget() const { return job_.workspace->partitions[report().partition]->budget(); }
+  Budget& budget() const { return *claim_.budget; }
   // How many elements can surely be marked in the memory that is free.
-  uint64_t Markable(const CallOptions& options) const;
+  uint64_t Markable() const;
   uint64_t window_rows() const { return window_.bytes.size() / job_.spec.coordinate_bytes(); }
   Window Rows(uint64_t count) const;
 
   NonzeroJob job_;
+  Claim claim_;  // Of the latest step, as is its open context.
+  std::shared_ptr<ContextProxy> context_;
+  const std::string result_id_;  // Empty unless the result is kept.
   const BufferHandle result_handle_ = NewBufferHandle();
   Window window_;
   uint64_t stretch_ = 0;  // The elements of a further step; 0 until the count is known.

@@ -11,15 +11,12 @@
 
 #include "absl/time/time.h"
 #include "backends/hal/tensor.h"
+#include "server/jobs/add_scalar_task.h"
 #include "server/jobs/nonzero_task.h"
+#include "server/jobs/queue.h"
 #include "server/selection/selector.h"
 
 namespace devbroker::server {
-
-struct QueueName {
-  std::string lease_id;
-  uint32_t partition = 0;
-};
 
 // A buffer, or if `shape` is set, some consecutive elements of it.
 struct BufferView {
@@ -35,15 +32,21 @@ struct NonzeroRequest {
   bool dry_run = false;
 };
 
-// A job that may run. If `job.host` is set, the caller fills it with the input first.
-struct AdmittedJob {
-  std::string owner;
-  std::variant<Selector, QueueName> target;
-  NonzeroJob job;
+struct AddScalarRequest {
+  QueueName queue;
+  BufferView buffer;
+  int32_t value = 0;
 };
 
-// A buffer that has its place in the budget. The caller fills `buffer->host`, if there is one, and
-// then adds the buffer to `workspace->buffers`.
+// A job that may run. If a nonzero's `host` is set, the caller fills it with the input first.
+struct AdmittedJob {
+  std::string owner;
+  std::variant<Selector, Queue> target;
+  std::variant<NonzeroJob, AddScalarJob> job;
+};
+
+// A buffer that has its place in the budget. The caller fills `buffer->host()`, if there is one,
+// and then adds the buffer to `workspace->buffers`.
 struct AdmittedUpload {
   std::shared_ptr<Workspace> workspace;
   std::shared_ptr<Buffer> buffer;
@@ -61,6 +64,7 @@ struct Synchronized {
   std::string device;
   absl::Time finish_time;
   absl::Duration waited;
+  bool simulated = false;
 };
 
 }  // namespace devbroker::server

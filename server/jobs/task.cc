@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/random_id.h"
 #include "base/status_macros.h"
+#include "server/jobs/placement.h"
 
 namespace devbroker::server {
 
@@ -57,6 +58,7 @@ void Task::OnClaim(const absl::StatusOr<Claim>& claim) {
     report_.state = JobState::kRunning;
     report_.queue_time = absl::FromChrono(surroundings_.clock.Now() - arrival_);
     report_.device = claim->context->device().id;
+    report_.simulated = claim->context->device().simulated();
     report_.decision_id = claim->decision_id;
   }
   Step(*claim);
@@ -75,7 +77,8 @@ void Task::Fail(absl::Status error) { End(aborted() ? abort_ : std::move(error))
 
 void Task::End(absl::Status status, Window window) {
   const std::shared_ptr<Task> self = shared_from_this();  // An observer may drop the last other.
-  site_->Leave();
+  const std::shared_ptr<Site> site = std::move(site_);    // Kept for the observers.
+  site->Leave();
   if (report_.state == JobState::kQueued) {
     report_.queue_time = absl::FromChrono(surroundings_.clock.Now() - arrival_);
   }
@@ -99,23 +102,16 @@ Done Task::Continuation(std::function<void()> then) {
 
 void Task::WithContext(const Claim& claim, Buffer* buffer,
                        std::function<void(const std::shared_ptr<ContextProxy>&)> then) {
-  if (buffer != nullptr && buffer->context != nullptr && buffer->context->lost()) {
-    return Fail(Error(reason::kBufferLost, buffer->info.id, " was lost when the driver of ",
-                      report_.device, " ended; delete it, and upload or compute it again"));
-  }
-  claim.context->Open(
-      surroundings_.strand, [this, self = shared_from_this(), options = claim.options, buffer,
-                             then = std::move(then)](const auto& opened) {
-        if (!opened.ok()) return Fail(opened.status());
-        const std::shared_ptr<ContextProxy>& context = *opened;
-        if (buffer == nullptr || buffer->host == nullptr) return then(context);
-        context->WriteBuffer(options, buffer->handle, *buffer->host, buffer->info.spec.bytes(),
-                             Continuation([buffer, context, then] {
-                               buffer->context = context;
-                               buffer->host = nullptr;
-                               then(context);
-                             }));
-      });
+  if (buffer != nullptr && buffer->lost()) return Fail(LostError(*buffer, claim.context->device()));
+  claim.context->Open(surroundings_.strand, [this, self = shared_from_this(), claim, buffer,
+                                             then = std::move(then)](const auto& opened) {
+    if (!opened.ok()) return Fail(opened.status());
+    if (buffer == nullptr || buffer->CurrentIn(*claim.context)) return then(*opened);
+    Place(*buffer, claim, *opened, report_, surroundings_,
+          [self, context = *opened, then](const absl::Status& placed) {
+            placed.ok() ? then(context) : self->Fail(placed);
+          });
+  });
 }
 
 absl::StatusOr<Window> Task::TakeWindow(uint64_t wanted) {

@@ -38,6 +38,7 @@ class Task : public std::enable_shared_from_this<Task> {
 
   const JobReport& report() const { return report_; }
 
+  bool started() const { return phase_ != Phase::kQueued; }
   void Start();
   // Ends the task with `cause`: at once, or if a step is under way, when that has finished.
   void Abort(absl::Status cause);
@@ -52,6 +53,8 @@ class Task : public std::enable_shared_from_this<Task> {
 
   void EndStep(bool last, Window window = {});
   void Fail(absl::Status error);
+  // Ends the task well even if it was aborted, since its work can't be taken back.
+  void Succeed() { End(absl::OkStatus()); }
 
   // Callbacks for any thread. On the strand, they call `then`, or fail the task on an error.
   Done Continuation(std::function<void()> then);
@@ -82,7 +85,7 @@ class Task : public std::enable_shared_from_this<Task> {
 
   const Surroundings surroundings_;
   const Instant arrival_;
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<Site> site_;  // Null once it has ended.
   JobReport report_;
   Listener listener_;
   std::vector<std::function<void()>> observers_;

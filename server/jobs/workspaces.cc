@@ -14,23 +14,30 @@ namespace {
 
 constexpr const char* kMakeRoom = "delete a buffer or lease more memory";
 
-absl::Status UseBuffer(const BufferView& view, const QueueName& queue, NonzeroJob& job) {
-  ASSIGN_OR_RETURN(job.buffer, job.workspace->buffers.Find(view.buffer_id));
-  const BufferInfo& whole = job.buffer->info;
-  if (whole.partition != queue.partition) {
+// Some consecutive elements of a buffer, seen as a tensor.
+struct Viewed {
+  std::shared_ptr<Buffer> buffer;
+  hal::TensorSpec spec;
+};
+
+absl::StatusOr<Viewed> View(const Workspace& workspace, const BufferView& view,
+                            uint32_t partition) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Buffer> buffer, workspace.buffers.Find(view.buffer_id));
+  const BufferInfo& whole = buffer->info();
+  if (whole.partition != partition) {
     return Error(reason::kBadRequest, whole.id, " is on partition ", whole.partition,
-                 ", and the job's queue is on partition ", queue.partition);
+                 ", and the job's queue is on partition ", partition);
   }
-  ASSIGN_OR_RETURN(job.spec, hal::TensorSpec::Create(whole.spec.type(),
-                                                     view.shape.value_or(whole.spec.shape())));
+  ASSIGN_OR_RETURN(
+      hal::TensorSpec spec,
+      hal::TensorSpec::Create(whole.spec.type(), view.shape.value_or(whole.spec.shape())));
   if (view.element_offset > whole.spec.elements() ||
-      job.spec.elements() > whole.spec.elements() - view.element_offset) {
-    return Error(reason::kBadTensor, "a window of shape ", hal::FormatShape(job.spec.shape()),
+      spec.elements() > whole.spec.elements() - view.element_offset) {
+    return Error(reason::kBadTensor, "a window of shape ", hal::FormatShape(spec.shape()),
                  " at element ", view.element_offset, " runs past the ",
                  Plural(whole.spec.elements(), "element"), " of ", whole.id);
   }
-  job.buffer_offset = view.element_offset * hal::WidthOf(job.spec.type());
-  return absl::OkStatus();
+  return Viewed{std::move(buffer), std::move(spec)};
 }
 
 }  // namespace
@@ -44,29 +51,56 @@ absl::StatusOr<std::shared_ptr<Workspace>> Workspaces::Open(const Caller& caller
   // If the lease began to end a moment ago, Remove() has come and gone.
   RETURN_IF_ERROR(lessor_.CheckActive(lease_id));
   auto workspace = std::make_shared<Workspace>();
+  workspace->lease_id = lease_id;
+  workspace->trace = std::make_shared<CallTrace>(surroundings_.clock, lease_id, log_calls_);
   for (const PartitionRecord& record : lease.record.partitions) {
     const Device* device = inventory_.Find(record.device);
+    const uint32_t index = workspace->partitions.size();
     workspace->partitions.push_back(
         device == nullptr
             ? nullptr
-            : std::make_shared<Partition>(lessor_, strand_, lease_id, *device, record.resources));
+            : std::make_shared<Partition>(lessor_, surroundings_.strand, lease_id, index, *device,
+                                          record.resources, workspace->trace));
   }
   return by_lease_[lease_id] = std::move(workspace);
 }
 
-absl::StatusOr<std::shared_ptr<Workspace>> Workspaces::Open(const Caller& caller,
-                                                            const QueueName& queue) {
-  ASSIGN_OR_RETURN(std::shared_ptr<Workspace> workspace, Open(caller, queue.lease_id));
-  if (queue.partition >= workspace->partitions.size()) {
-    return Error(reason::kBadRequest, queue.lease_id, " has ",
-                 Plural(workspace->partitions.size(), "partition"), ", so none with the index ",
-                 queue.partition);
-  }
-  if (workspace->partitions[queue.partition] == nullptr) {
-    return Error(reason::kDeviceLost,
-                 "the driver of the lease's device failed to list it; see `devbroker devices`");
-  }
-  return workspace;
+absl::StatusOr<std::shared_ptr<Partition>> Workspaces::OpenPartition(const Caller& caller,
+                                                                     const std::string& lease_id,
+                                                                     uint32_t partition) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, Open(caller, lease_id));
+  return workspace->FindPartition(partition);
+}
+
+absl::StatusOr<Queue> Workspaces::OpenQueue(const Caller& caller, const QueueName& name) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, Open(caller, name.lease_id));
+  return workspace->FindQueue(name);
+}
+
+absl::StatusOr<const Device*> Workspaces::DeviceInContext(const Caller& caller,
+                                                          const std::string& lease_id,
+                                                          uint32_t partition,
+                                                          const std::string& context_id) {
+  const absl::StatusOr<Queue> root = OpenQueue(caller, {lease_id, partition, context_id});
+  if (HasReason(root.status(), reason::kNotInContext)) return nullptr;
+  RETURN_IF_ERROR(root.status());
+  return &root->partition().device();
+}
+
+void Workspaces::DeleteContext(const Caller& caller, const std::string& lease_id,
+                               uint32_t partition, const std::string& context_id, Done deleted) {
+  const absl::StatusOr<std::shared_ptr<Workspace>> opened = Open(caller, lease_id);
+  if (!opened.ok()) return deleted(opened.status());
+  const absl::StatusOr<std::shared_ptr<Partition>> found = (*opened)->FindPartition(partition);
+  const absl::Status removed =
+      found.ok() ? (*found)->contexts().Remove(context_id) : found.status();
+  if (!removed.ok()) return deleted(removed);
+  surroundings_.strand.Run([workspace = *opened, partition, deleted = std::move(deleted)] {
+    for (const std::shared_ptr<Buffer>& buffer : workspace->buffers.OfPartition(partition)) {
+      workspace->partitions[partition]->schedule().Tidy(buffer);
+    }
+    deleted(absl::OkStatus());
+  });
 }
 
 std::shared_ptr<Workspace> Workspaces::Remove(const std::string& lease_id) {
@@ -77,18 +111,25 @@ std::shared_ptr<Workspace> Workspaces::Remove(const std::string& lease_id) {
 
 absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller, const NonzeroRequest& request) {
   NonzeroJob job{.output = request.output, .dry_run = request.dry_run};
+  AdmittedJob admitted{.owner = caller.name};
   const auto* queue = std::get_if<QueueName>(&request.target);
   const auto* view = std::get_if<BufferView>(&request.input);
   const bool keeps = request.output == NonzeroOutput::kBuffer;
   if (queue != nullptr) {
-    ASSIGN_OR_RETURN(job.workspace, Open(caller, *queue));
+    ASSIGN_OR_RETURN(job.workspace, Open(caller, queue->lease_id));
+    ASSIGN_OR_RETURN(admitted.target, job.workspace->FindQueue(*queue));
     if (keeps) RETURN_IF_ERROR(job.workspace->buffers.CheckRoom());
   } else if (view != nullptr || keeps) {
     return Error(reason::kBadRequest, "a job that reads or makes a buffer must name a lease");
+  } else {
+    admitted.target = std::get<Selector>(request.target);
   }
 
   if (view != nullptr) {
-    RETURN_IF_ERROR(UseBuffer(*view, *queue, job));
+    ASSIGN_OR_RETURN(Viewed input, View(*job.workspace, *view, queue->partition));
+    job.buffer = std::move(input.buffer);
+    job.spec = std::move(input.spec);
+    job.element_offset = view->element_offset;
   } else {
     job.spec = std::get<hal::TensorSpec>(request.input);
   }
@@ -105,23 +146,42 @@ absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller, const Nonzer
                bytes > budget.free()) {
       return budget.Refusal("the input", bytes, kMakeRoom);
     }
-    ASSIGN_OR_RETURN(job.host, host_memory_.Take(caller.name, bytes));
+    ASSIGN_OR_RETURN(job.host, surroundings_.host_memory.Take(caller.name, bytes));
   }
-  return AdmittedJob{caller.name, request.target, std::move(job)};
+  admitted.job = std::move(job);
+  return admitted;
 }
 
-absl::StatusOr<AdmittedUpload> Workspaces::AdmitUpload(const Caller& caller, const QueueName& queue,
-                                                       const hal::TensorSpec& spec) {
-  ASSIGN_OR_RETURN(std::shared_ptr<Workspace> workspace, Open(caller, queue));
-  RETURN_IF_ERROR(workspace->buffers.CheckRoom());
-  Budget& budget = workspace->partitions[queue.partition]->budget();
-  std::optional<Budget::Charge> charge = budget.Take(spec.bytes());
-  if (!charge) return budget.Refusal("the buffer", spec.bytes(), kMakeRoom);
-  auto buffer = std::make_shared<Buffer>(
-      BufferInfo{RandomId("buffer"), queue.lease_id, queue.partition, spec}, *std::move(charge));
-  if (spec.bytes() > 0) {
-    ASSIGN_OR_RETURN(buffer->host, host_memory_.Take(caller.name, spec.bytes()));
+absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller,
+                                              const AddScalarRequest& request) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
+                   Open(caller, request.queue.lease_id));
+  ASSIGN_OR_RETURN(Queue queue, workspace->FindQueue(request.queue));
+  ASSIGN_OR_RETURN(Viewed viewed, View(*workspace, request.buffer, request.queue.partition));
+  if (viewed.spec.type() != hal::DataType::kInt32) {
+    return Error(reason::kBadTensor, "add_scalar takes int32, and ", viewed.buffer->info().id,
+                 " holds ", hal::NameOf(viewed.spec.type()));
   }
+  const hal::Range elements{request.buffer.element_offset, viewed.spec.elements()};
+  return AdmittedJob{caller.name, std::move(queue),
+                     AddScalarJob{std::move(viewed.buffer), elements, request.value}};
+}
+
+absl::StatusOr<AdmittedUpload> Workspaces::AdmitUpload(const Caller& caller,
+                                                       const std::string& lease_id,
+                                                       uint32_t partition,
+                                                       const hal::TensorSpec& spec) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Workspace> workspace, Open(caller, lease_id));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Partition> home, workspace->FindPartition(partition));
+  RETURN_IF_ERROR(workspace->buffers.CheckRoom());
+  std::optional<Budget::Charge> charge = home->budget().Take(spec.bytes());
+  if (!charge) return home->budget().Refusal("the buffer", spec.bytes(), kMakeRoom);
+  std::shared_ptr<Segment> host;
+  if (spec.bytes() > 0) {
+    ASSIGN_OR_RETURN(host, surroundings_.host_memory.Take(caller.name, spec.bytes()));
+  }
+  auto buffer = std::make_shared<Buffer>(BufferInfo{RandomId("buffer"), lease_id, partition, spec},
+                                         *std::move(charge), std::move(host));
   return AdmittedUpload{std::move(workspace), std::move(buffer)};
 }
 

@@ -19,27 +19,45 @@ namespace devbroker::server {
 // taken. No call waits. Thread-safe.
 class Workspaces {
  public:
-  Workspaces(const Inventory& inventory, Lessor& lessor, Strand& strand, HostMemory& host_memory)
-      : inventory_(inventory), lessor_(lessor), strand_(strand), host_memory_(host_memory) {}
+  // With `log_calls`, the leases' driver calls are logged as well as traced.
+  Workspaces(const Inventory& inventory, Lessor& lessor, Surroundings surroundings, bool log_calls)
+      : inventory_(inventory),
+        lessor_(lessor),
+        surroundings_(surroundings),
+        log_calls_(log_calls) {}
+
+  const Inventory& inventory() const { return inventory_; }
 
   // Fails unless the lease is active and the caller may use it.
   absl::StatusOr<std::shared_ptr<Workspace>> Open(const Caller& caller,
                                                   const std::string& lease_id);
-  // Also fails unless the queue's partition can run jobs.
-  absl::StatusOr<std::shared_ptr<Workspace>> Open(const Caller& caller, const QueueName& queue);
+  // These also fail unless the partition can run jobs.
+  absl::StatusOr<std::shared_ptr<Partition>> OpenPartition(const Caller& caller,
+                                                           const std::string& lease_id,
+                                                           uint32_t partition);
+  absl::StatusOr<Queue> OpenQueue(const Caller& caller, const QueueName& name);
+
+  // The device that is a member of the context: the partition's, or null if only its parts are.
+  absl::StatusOr<const Device*> DeviceInContext(const Caller& caller, const std::string& lease_id,
+                                                uint32_t partition, const std::string& context_id);
+
+  // Answers once the buffers that can do without the context have given back their memory there.
+  void DeleteContext(const Caller& caller, const std::string& lease_id, uint32_t partition,
+                     const std::string& context_id, Done deleted);
 
   // Takes out an ending lease's workspace. Null if it has none.
   std::shared_ptr<Workspace> Remove(const std::string& lease_id);
 
   absl::StatusOr<AdmittedJob> Admit(const Caller& caller, const NonzeroRequest& request);
-  absl::StatusOr<AdmittedUpload> AdmitUpload(const Caller& caller, const QueueName& queue,
-                                             const hal::TensorSpec& spec);
+  absl::StatusOr<AdmittedJob> Admit(const Caller& caller, const AddScalarRequest& request);
+  absl::StatusOr<AdmittedUpload> AdmitUpload(const Caller& caller, const std::string& lease_id,
+                                             uint32_t partition, const hal::TensorSpec& spec);
 
  private:
   const Inventory& inventory_;
   Lessor& lessor_;
-  Strand& strand_;
-  HostMemory& host_memory_;
+  const Surroundings surroundings_;
+  const bool log_calls_;
   Mutex mutex_;
   std::map<std::string, std::shared_ptr<Workspace>> by_lease_ ABSL_GUARDED_BY(mutex_);
 };

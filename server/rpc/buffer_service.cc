@@ -2,7 +2,7 @@
 
 #include "base/status_macros.h"
 #include "devbroker/v1/buffer.grpc.pb.h"
-#include "server/rpc/from_api.h"
+#include "server/rpc/job_from_api.h"
 #include "server/rpc/paging.h"
 #include "server/rpc/services.h"
 #include "server/rpc/task_stream.h"
@@ -45,8 +45,8 @@ class UploadStream final : public UploadReactor {
     const v1::UploadBufferRequest::Header& header = request_.header();
     ASSIGN_OR_RETURN(const hal::TensorSpec spec, FromApi(header.spec()));
     ASSIGN_OR_RETURN(
-        upload_, workspaces_.AdmitUpload(*caller_, {header.lease_id(), header.partition()}, spec));
-    writer_.emplace(spec, LayoutOf(header.spec()), MemoryOf(upload_.buffer->host));
+        upload_, workspaces_.AdmitUpload(*caller_, header.lease_id(), header.partition(), spec));
+    writer_.emplace(spec, LayoutOf(header.spec()), MemoryOf(upload_.buffer->host()));
     return absl::OkStatus();
   }
 
@@ -54,7 +54,7 @@ class UploadStream final : public UploadReactor {
     if (context_.IsCancelled()) return CancelledError();
     if (!writer_) return OutOfOrder();
     RETURN_IF_ERROR(writer_->Finish());
-    *response_.mutable_buffer() = ToApi(upload_.buffer->info);
+    *response_.mutable_buffer() = ToApi(upload_.buffer->info());
     return upload_.workspace->buffers.Add(upload_.buffer);
   }
 

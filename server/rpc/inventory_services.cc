@@ -1,12 +1,8 @@
 // The services that describe the daemon and the machine.
 
-#include "base/status_macros.h"
 #include "base/version.h"
-#include "devbroker/v1/decision.grpc.pb.h"
 #include "devbroker/v1/device.grpc.pb.h"
 #include "devbroker/v1/version.grpc.pb.h"
-#include "server/rpc/from_api.h"
-#include "server/rpc/paging.h"
 #include "server/rpc/services.h"
 #include "server/rpc/to_api.h"
 #include "server/rpc/unary_call.h"

@@ -4,6 +4,7 @@
 #include "base/status_macros.h"
 #include "devbroker/v1/job.grpc.pb.h"
 #include "server/rpc/from_api.h"
+#include "server/rpc/job_from_api.h"
 #include "server/rpc/job_session.h"
 #include "server/rpc/services.h"
 #include "server/rpc/task_stream.h"
@@ -41,7 +42,7 @@ class NonzeroStream final : public TaskStream<StreamReactor, v1::StreamNonzeroRe
       ASSIGN_OR_RETURN(admitted_,
                        AdmitJob(dispatcher_.workspaces(), *caller_, job, NonzeroOutput::kWindows));
       if (!job.has_streamed() || job.dry_run()) return RunJob();
-      writer_.emplace(admitted_.job.spec, LayoutOf(job.streamed()), MemoryOf(admitted_.job.host));
+      writer_.emplace(InputWriter(admitted_, job.streamed()));
     } else {
       return OutOfOrder();
     }
@@ -108,6 +109,21 @@ class JobService final : public BrokerService<v1::JobService> {
         });
   }
 
+  UnaryReactor* AddScalar(CallContext* context, const v1::AddScalarRequest* request,
+                          v1::AddScalarResponse* response) override {
+    return AnswerLater(
+        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+          ASSIGN_OR_RETURN(AdmittedJob admitted,
+                           AdmitJob(dispatcher().workspaces(), caller, request->job()));
+          const std::shared_ptr<Task> task = dispatcher().Run(
+              std::move(admitted), [call, response](const JobReport& job, const Window&) {
+                call->Answer(job.error, [&] { *response->mutable_job() = ToApi(job); });
+              });
+          call->IfCancelled([task] { task->Cancel(); });
+          return absl::OkStatus();
+        });
+  }
+
   StreamReactor* StreamNonzero(CallContext* context) override {
     return NonzeroStream::Start<NonzeroStream>(dispatcher(), peers().Identify(context->peer()));
   }
@@ -120,8 +136,14 @@ class JobService final : public BrokerService<v1::JobService> {
                           v1::SubmitJobResponse* response) override {
     return AnswerLater(
         peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
-          if (request->has_add_scalar()) return NotSupported("the add_scalar job");
           RETURN_IF_ERROR(CheckRequestId(request->request_id()));
+          if (request->has_add_scalar()) {
+            const v1::AddScalarJob& job = request->add_scalar();
+            dispatcher().Submit(caller, job.queue().lease_id(),
+                                AdmitJob(dispatcher().workspaces(), caller, job),
+                                request->request_id(), AnswerWithJob(call, response));
+            return absl::OkStatus();
+          }
           const v1::NonzeroJob& job = request->nonzero();
           if (!job.has_queue() || (job.output() != v1::NONZERO_OUTPUT_BUFFER &&
                                    job.output() != v1::NONZERO_OUTPUT_COUNT)) {
@@ -156,7 +178,7 @@ class JobService final : public BrokerService<v1::JobService> {
                             v1::SynchronizeResponse* response) override {
     return AnswerLater(
         peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
-          ASSIGN_OR_RETURN(const SynchronizeTarget target, FromApi(*request));
+          ASSIGN_OR_RETURN(const SynchronizeTarget target, FromApi(*request, broker().inventory));
           dispatcher().Synchronize(
               caller, target, [call, response](const absl::StatusOr<Synchronized>& done) {
                 return call->Answer(done.status(), [&] { *response = ToApi(*done); });

@@ -8,7 +8,7 @@
 
 #include "base/mutex.h"
 #include "proto/status.h"
-#include "server/rpc/from_api.h"
+#include "server/rpc/job_from_api.h"
 #include "server/rpc/to_api.h"
 
 namespace devbroker::server {
@@ -18,9 +18,8 @@ namespace {
 constexpr size_t kMaxWarmRequestBytes = size_t{64} << 10;
 
 bool RunsWhereLingeringPays(const AdmittedJob& admitted) {
-  const auto* queue = std::get_if<QueueName>(&admitted.target);
-  return queue != nullptr &&
-         WorthLingering(admitted.job.workspace->partitions[queue->partition]->device().info);
+  const auto* queue = std::get_if<Queue>(&admitted.target);
+  return queue != nullptr && WorthLingering(queue->partition().device().info);
 }
 
 // Goes round: read a job, run it, write the answer. Only one of these is under way at a time, and
@@ -44,9 +43,10 @@ class JobSession final : public SessionReactor, public std::enable_shared_from_t
 
   void RunJob() {
     absl::StatusOr<AdmittedJob> admitted =
-        request_.has_add_scalar() ? NotSupported("the add_scalar job")
-                                  : AdmitJob(dispatcher_.workspaces(), *caller_, request_.nonzero(),
-                                             NonzeroOutput::kOneWindow);
+        request_.has_add_scalar()
+            ? AdmitJob(dispatcher_.workspaces(), *caller_, request_.add_scalar())
+            : AdmitJob(dispatcher_.workspaces(), *caller_, request_.nonzero(),
+                       NonzeroOutput::kOneWindow);
     request_.Clear();
     if (!admitted.ok()) return Answer({.state = JobState::kFailed, .error = admitted.status()}, {});
     lingering_pays_ = RunsWhereLingeringPays(*admitted);

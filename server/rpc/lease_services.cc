@@ -28,7 +28,7 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
                              v1::AcquireLeaseResponse* response) override {
     return AnswerLater(
         peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
-          ASSIGN_OR_RETURN(LeaseRequest wanted, FromApi(*request, caller));
+          ASSIGN_OR_RETURN(LeaseRequest wanted, FromApi(*request, caller, broker().inventory));
           Lessor& lessor = broker().lessor;
           lessor.Acquire(
               std::move(wanted), [&lessor, caller, answer = AnswerWithLease(call, response)](

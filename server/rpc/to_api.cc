@@ -17,6 +17,7 @@ constexpr bool SameNumber(Core core, Api api) {
 static_assert(SameNumber(hal::DeviceType::kAccelerator, v1::DEVICE_TYPE_ACCELERATOR));
 static_assert(SameNumber(hal::Enforcement::kExclusive, v1::ENFORCEMENT_EXCLUSIVE));
 static_assert(SameNumber(hal::DataType::kComplex128, v1::DATA_TYPE_COMPLEX128));
+static_assert(SameNumber(hal::AffinityDomain::kL1Cache, v1::AFFINITY_DOMAIN_L1_CACHE));
 static_assert(SameNumber(DriverState::kFailed, v1::DRIVER_STATE_FAILED));
 static_assert(SameNumber(Purpose::kJob, v1::PURPOSE_JOB));
 static_assert(SameNumber(LeaseState::kEnded, v1::LEASE_STATE_ENDED));
@@ -35,6 +36,21 @@ v1::Isolation ToApi(Isolation isolation) {
   v1::Isolation out;
   out.set_compute(static_cast<v1::Enforcement>(isolation.compute));
   out.set_memory(static_cast<v1::Enforcement>(isolation.memory));
+  return out;
+}
+
+v1::Splitting ToApi(const Splitting& splitting) {
+  v1::Splitting out;
+  out.set_max_sub_devices(splitting.max_children);
+  if (splitting.max_children > 0) {
+    out.add_modes(v1::SPLIT_MODE_EQUALLY);
+    out.add_modes(v1::SPLIT_MODE_BY_COUNTS);
+  }
+  if (!splitting.domains.empty()) out.add_modes(v1::SPLIT_MODE_BY_AFFINITY_DOMAIN);
+  for (const auto& [domain] : splitting.domains) {
+    out.add_affinity_domains(domain ? static_cast<v1::AffinityDomain>(*domain)
+                                    : v1::AFFINITY_DOMAIN_NEXT_PARTITIONABLE);
+  }
   return out;
 }
 
@@ -85,6 +101,9 @@ v1::Device ToApi(const Device& device, const Resources& free) {
   if (info.numa_node) out.set_numa_node(*info.numa_node);
   Fill(info.aspects, out.mutable_aspects());
   out.set_has_kernels(info.has_kernels);
+  out.set_simulated(device.simulated());
+  Fill(device.unit_ids, out.mutable_unit_ids());
+  *out.mutable_splitting() = ToApi(SplittingOf(device.root().info.units, device.unit_ids));
   return out;
 }
 
@@ -111,6 +130,7 @@ v1::Decision ToApi(const Decision& decision) {
   out.set_score(decision.score);
   out.set_explanation(decision.explanation);
   out.set_lease_id(decision.lease_id);
+  out.set_simulated(decision.simulated);
   for (const Candidate& candidate : decision.candidates) {
     v1::Candidate& added = *out.add_candidates();
     added.set_device(candidate.device);
@@ -142,6 +162,7 @@ v1::Lease ToApi(const Lease& lease) {
   out.mutable_labels()->insert(record.labels.begin(), record.labels.end());
   out.set_request_id(record.request_id);
   out.set_use(v1::LEASE_USE_JOBS);
+  out.set_simulated(lease.simulated);
   for (const PartitionRecord& partition : record.partitions) {
     v1::Partition& added = *out.add_partitions();
     added.set_device(partition.device);
@@ -164,6 +185,41 @@ v1::Buffer ToApi(const BufferInfo& buffer) {
   return out;
 }
 
+v1::SubDevice ToApi(const SubDevice& sub_device) {
+  v1::SubDevice out;
+  out.set_id(sub_device.id);
+  if (sub_device.parent_id) out.set_parent_id(*sub_device.parent_id);
+  out.set_partition(sub_device.partition);
+  Fill(sub_device.units, out.mutable_units());
+  *out.mutable_splitting() = ToApi(sub_device.splitting);
+  return out;
+}
+
+v1::Context ToApi(const ContextInfo& context) {
+  v1::Context out;
+  out.set_id(context.id);
+  out.set_partition(context.partition);
+  for (const ContextInfo::Member& member : context.members) out.add_members(member.sub_device_id);
+  return out;
+}
+
+v1::DriverCall ToApi(const TracedCall& call) {
+  v1::DriverCall out;
+  out.set_number(call.number);
+  *out.mutable_time() = ToApi(call.time);
+  out.set_call(call.name);
+  out.set_partition(call.partition);
+  out.set_context_id(call.context_id);
+  out.set_sub_device_id(call.sub_device_id);
+  out.set_job_id(call.job_id);
+  out.set_buffer_id(call.buffer_id);
+  out.set_size_bytes(call.bytes);
+  out.set_between_contexts(call.between_contexts);
+  out.set_detail(call.detail);
+  out.set_repeats(call.repeats);
+  return out;
+}
+
 v1::NonzeroResult ToApi(const NonzeroSummary& summary) {
   v1::NonzeroResult out;
   out.set_count(summary.count);
@@ -178,8 +234,9 @@ v1::Job ToApi(const JobReport& job) {
   v1::Job out;
   out.set_id(job.id);
   out.set_state(static_cast<v1::JobState>(job.state));
-  out.set_lease_id(job.lease_id);
+  out.set_lease_id(job.queue.lease_id);
   out.set_device(job.device);
+  out.set_simulated(job.simulated);
   out.set_decision_id(job.decision_id);
   *out.mutable_queue_time() = ToApi(job.queue_time);
   *out.mutable_device_time() = ToApi(job.device_time);
@@ -195,6 +252,7 @@ v1::Job ToApi(const JobReport& job) {
 v1::SynchronizeResponse ToApi(const Synchronized& synchronized) {
   v1::SynchronizeResponse out;
   out.set_device(synchronized.device);
+  out.set_simulated(synchronized.simulated);
   *out.mutable_finish_time() = ToApi(synchronized.finish_time);
   *out.mutable_queue_time() = ToApi(synchronized.waited);
   return out;

@@ -4,6 +4,7 @@
 #define DEVBROKER_SERVER_RPC_TO_API_H_
 
 #include "devbroker/v1/buffer.pb.h"
+#include "devbroker/v1/context.pb.h"
 #include "devbroker/v1/decision.pb.h"
 #include "devbroker/v1/device.pb.h"
 #include "devbroker/v1/job.pb.h"
@@ -19,6 +20,9 @@ v1::Driver ToApi(const DriverListing& driver);
 v1::Decision ToApi(const Decision& decision);
 v1::Lease ToApi(const Lease& lease);
 v1::Buffer ToApi(const BufferInfo& buffer);
+v1::SubDevice ToApi(const SubDevice& sub_device);
+v1::Context ToApi(const ContextInfo& context);
+v1::DriverCall ToApi(const TracedCall& call);
 v1::NonzeroResult ToApi(const NonzeroSummary& summary);
 v1::Job ToApi(const JobReport& job);
 v1::SynchronizeResponse ToApi(const Synchronized& synchronized);

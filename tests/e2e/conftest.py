@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("grpc_api", "harness")
 
 from harness import Broker  # noqa: E402
 
@@ -36,6 +36,13 @@ def broker(shared_broker):
     print(shared_broker.log()[logged:])
     for lease in shared_broker.lease_ids():
         shared_broker.ok("lease", "revoke", lease)
+
+
+@pytest.fixture
+def api(broker):
+    """Plain gRPC to `broker`."""
+    with pytest.importorskip("grpc_api").Api(broker.address) as api:
+        yield api
 
 
 @pytest.fixture

@@ -1,0 +1,71 @@
+#include "server/jobs/context.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace devbroker::server {
+namespace {
+
+absl::Status ClosedError() { return Error(reason::kLeaseEnded, "the context's lease has ended"); }
+
+}  // namespace
+
+void Context::Open(Strand& strand, Callback<std::shared_ptr<ContextProxy>> opened) {
+  if (closed_) return opened(ClosedError());
+  if (proxy_ != nullptr && !proxy_->lost()) return opened(proxy_);
+  awaiting_open_.push_back(std::move(opened));
+  if (awaiting_open_.size() > 1) return;
+  std::vector<hal::UnitSet> members;
+  members.reserve(info_.members.size());
+  for (const ContextInfo::Member& member : info_.members) members.push_back(member.units);
+  device_.driver->OpenContext(members, family_.budget_group,
+                              strand.Wrap(std::bind_front(&Context::OnOpened, shared_from_this())));
+}
+
+void Context::OnOpened(const absl::StatusOr<std::shared_ptr<ContextProxy>>& proxy) {
+  proxy_ = proxy.value_or(nullptr);
+  if (proxy.ok() && family_.trace != nullptr) {
+    family_.trace->Record({.name = "context",
+                           .partition = info_.partition,
+                           .context_id = info_.id,
+                           .detail = Plural(info_.members.size(), "member")});
+  }
+  const auto waiters = std::exchange(awaiting_open_, {});
+  if (closed_) Close();
+  for (const auto& opened : waiters) closed_ ? opened(ClosedError()) : opened(proxy);
+}
+
+void Context::Close() {
+  closed_ = true;
+  if (!awaiting_open_.empty()) return;  // OnOpened() comes back here.
+  const std::shared_ptr<LastCall> all_closed = std::move(family_.all_closed);
+  if (proxy_ == nullptr) return;
+  std::exchange(proxy_, nullptr)->Close([held = all_closed]() mutable { held = nullptr; });
+}
+
+CallObserver Context::Observer(uint32_t member, CallPurpose purpose) const {
+  if (family_.trace == nullptr) return nullptr;
+  return [trace = family_.trace, partition = info_.partition, context_id = info_.id,
+          sub_device_id = info_.members[member].sub_device_id,
+          purpose = std::move(purpose)](std::vector<DriverCall> calls) {
+    for (DriverCall& call : calls) {
+      const bool moves_buffer =
+          purpose.kind != CallPurpose::Kind::kJob && (call.name == "read" || call.name == "write");
+      const bool concerns_buffer = moves_buffer || call.name == "allocation";
+      trace->Record({.name = std::move(call.name),
+                     .partition = partition,
+                     .context_id = context_id,
+                     .sub_device_id = sub_device_id,
+                     .job_id = purpose.job_id,
+                     .buffer_id = concerns_buffer ? purpose.buffer_id : "",
+                     .bytes = call.bytes,
+                     .between_contexts = moves_buffer && purpose.kind == CallPurpose::Kind::kCopy,
+                     .detail = std::move(call.kernel),
+                     .repeats = call.repeats});
+    }
+  };
+}
+
+}  // namespace devbroker::server
