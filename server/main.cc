@@ -47,8 +47,15 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
                "Serve TCP without TLS, with every caller as the user `anonymous`");
   add("--state-dir", "state_dir", "DIR", "Where leases and decisions are kept");
   add("--driver-dir", "driver_dir", "DIR", "Where the drivers are");
+  add("--allow", "allow", "LIST",
+      "Which devices to serve, such as 'cuda:0,1;*:cpu'; by default, ONEAPI_DEVICE_SELECTOR");
+  add("--simulate", "simulate", "FILE",
+      "Serve the devices that a YAML or JSON file describes, in place of the real ones");
   add("--log-format", "log.format", "FORMAT", "text (the default) or json");
   add("--log-level", "log.level", "LEVEL", "debug, info (the default), warn or error");
+  add("--trace", "log.trace", "LEVEL",
+      "What to log of each selection: off, chosen (the default) or all; add ',calls' for every "
+      "driver call");
   app.set_version_flag("--version",
                        absl::StrCat("devbrokerd ", Version(), " (", GitRevision(), ")"));
   app.footer(
@@ -64,9 +71,7 @@ absl::StatusOr<Settings> SettingsFrom(const Flags& flags) {
   if (!flags.settings.at("listen")->empty()) settings.listen.clear();
   for (const auto& [key, option] : flags.settings) {
     for (const std::string& value : option->results()) {
-      if (const absl::Status status = ApplySetting(key, value, settings); !status.ok()) {
-        return Error(reason::kBadRequest, option->get_name(), ": ", status.message());
-      }
+      RETURN_IF_ERROR(ApplySetting(key, value, option->get_name(), settings));
     }
   }
   RETURN_IF_ERROR(CompleteSettings(settings));

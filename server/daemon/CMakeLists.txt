@@ -1,5 +1,3 @@
-pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
-
 devbroker_library(daemon
   SOURCES config_file.cc daemon.cc logging.cc settings.cc
   DEPS devbroker::rpc spdlog::spdlog

@@ -2,7 +2,6 @@
 #define DEVBROKER_SERVER_DAEMON_DAEMON_H_
 
 #include <memory>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/clock/system_clock.h"
@@ -23,7 +22,7 @@ class Daemon {
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Settings& settings);
 
   Daemon(const Settings& settings, std::unique_ptr<Store> store, Recovered recovered,
-         std::vector<DriverListing> drivers);
+         Inventory inventory);
   ~Daemon() { Stop(); }
 
   // Gives calls a moment to finish, ends the drivers and closes the store, in which leases stay.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <initializer_list>
 #include <system_error>
 #include <utility>
@@ -11,8 +12,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/error.h"
 #include "base/locations.h"
+#include "base/misspelling.h"
 #include "base/quantity.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -20,15 +23,18 @@
 namespace devbroker::server {
 namespace {
 
+constexpr const char* kAllowVariable = "ONEAPI_DEVICE_SELECTOR";
+
 template <typename T>
 absl::StatusOr<T> ParseChoice(const std::string& text,
                               std::initializer_list<std::pair<const char*, T>> choices) {
-  std::vector<absl::string_view> words;
+  std::vector<std::string> words;
   for (const auto& [word, value] : choices) {
     if (absl::EqualsIgnoreCase(text, word)) return value;
     words.emplace_back(word);
   }
-  return Error(reason::kBadRequest, Quote(text), " is not one of ", absl::StrJoin(words, ", "));
+  return Error(reason::kBadRequest, Quote(text), " is not one of ", absl::StrJoin(words, ", "),
+               Suggestion(text, words));
 }
 
 absl::StatusOr<bool> ParseSwitch(const std::string& text) {
@@ -45,8 +51,8 @@ absl::StatusOr<uint64_t> ParseCount(const std::string& text) {
   return Error(reason::kBadRequest, Quote(text), " is not a whole number above 0");
 }
 
-absl::StatusOr<std::filesystem::path> ParseFolder(const std::string& text) {
-  if (text.empty()) return Error(reason::kBadRequest, "the folder's name is empty");
+absl::StatusOr<std::filesystem::path> ParsePath(const std::string& text) {
+  if (text.empty()) return Error(reason::kBadRequest, "the path is empty");
   return std::filesystem::path(text);
 }
 
@@ -69,33 +75,77 @@ absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text)
                                                {"error", level::err}});
 }
 
+absl::StatusOr<Trace> ParseTrace(const std::string& text) {
+  Trace trace;
+  std::optional<TraceLevel> level;
+  for (const absl::string_view word :
+       absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    ASSIGN_OR_RETURN(
+        const std::optional<TraceLevel> named,
+        ParseChoice<std::optional<TraceLevel>>(std::string(word), {{"off", TraceLevel::kOff},
+                                                                   {"chosen", TraceLevel::kChosen},
+                                                                   {"all", TraceLevel::kAll},
+                                                                   {"calls", std::nullopt}}));
+    if (named && level && named != level) {
+      return Error(reason::kBadRequest, Quote(text), " has two levels; give off, chosen or all");
+    }
+    if (named) level = named;
+    trace.calls |= !named;
+  }
+  if (!level && !trace.calls) {
+    return Error(reason::kBadRequest, "it is empty; give off, chosen or all, and perhaps calls");
+  }
+  trace.selection = level.value_or(TraceLevel::kChosen);
+  return trace;
+}
+
+struct Value {
+  const std::string& text;
+  const std::string& origin;
+};
+
 template <auto kField, auto kParse>
-absl::Status Set(const std::string& text, Settings& settings) {
-  ASSIGN_OR_RETURN(settings.*kField, kParse(text));
+absl::Status Set(Value value, Settings& settings) {
+  ASSIGN_OR_RETURN(settings.*kField, kParse(value.text));
   return absl::OkStatus();
 }
 
-absl::Status AddAddress(const std::string& text, Settings& settings) {
-  ASSIGN_OR_RETURN(ListenAddress address, ParseListenAddress(text));
+template <auto kField, auto kParse>
+absl::Status SetRetention(Value value, Settings& settings) {
+  ASSIGN_OR_RETURN(settings.retention.*kField, kParse(value.text));
+  return absl::OkStatus();
+}
+
+absl::Status SetAllow(Value value, Settings& settings) {
+  settings.allow = AllowSetting{value.text, value.origin};
+  return absl::OkStatus();
+}
+
+absl::Status AddAddress(Value value, Settings& settings) {
+  ASSIGN_OR_RETURN(ListenAddress address, ParseListenAddress(value.text));
   settings.listen.push_back(std::move(address));
   return absl::OkStatus();
 }
 
 struct Setting {
   const char* key;
-  absl::Status (*apply)(const std::string&, Settings&);
+  absl::Status (*apply)(Value, Settings&);
 };
 
-constexpr std::array<Setting, 10> kSettings = {{
+constexpr std::array<Setting, 14> kSettings = {{
     {"listen", AddAddress},
     {"insecure", Set<&Settings::insecure, ParseSwitch>},
-    {"state_dir", Set<&Settings::state_dir, ParseFolder>},
-    {"driver_dir", Set<&Settings::driver_dir, ParseFolder>},
+    {"state_dir", Set<&Settings::state_dir, ParsePath>},
+    {"driver_dir", Set<&Settings::driver_dir, ParsePath>},
+    {"allow", SetAllow},
+    {"simulate", Set<&Settings::simulate, ParsePath>},
     {"log.format", Set<&Settings::log_format, ParseLogFormat>},
     {"log.level", Set<&Settings::log_level, ParseLogLevel>},
+    {"log.trace", Set<&Settings::trace, ParseTrace>},
     {"memory.reserve", Set<&Settings::memory_reserve, ParseBytes>},
     {"memory.host_quota", Set<&Settings::host_quota, ParseQuota>},
-    {"retention.decisions", Set<&Settings::decisions_to_keep, ParseCount>},
+    {"retention.decisions", SetRetention<&Retention::decisions, ParseCount>},
+    {"retention.decision_bytes", SetRetention<&Retention::bytes, ParseQuota>},
     {"retention.ended_leases", Set<&Settings::ended_leases_to_keep, ParseCount>},
 }};
 
@@ -116,11 +166,14 @@ std::vector<std::string> SettingKeys() {
   return keys;
 }
 
-absl::Status ApplySetting(const std::string& key, const std::string& value, Settings& settings) {
+absl::Status ApplySetting(const std::string& key, const std::string& value,
+                          const std::string& origin, Settings& settings) {
   for (const Setting& setting : kSettings) {
-    if (key == setting.key) return setting.apply(value, settings);
+    if (key != setting.key) continue;
+    const absl::Status status = setting.apply({value, origin}, settings);
+    return status.ok() ? status : Error(reason::kBadRequest, origin, ": ", status.message());
   }
-  return Error(reason::kBadRequest, "there is no such setting");
+  return Error(reason::kBadRequest, origin, ": there is no such setting");
 }
 
 absl::Status CompleteSettings(Settings& settings) {
@@ -130,6 +183,9 @@ absl::Status CompleteSettings(Settings& settings) {
           reason::kBadRequest, "TCP (", Printable(tcp->host), ":", tcp->port,
           ") is served without TLS, to anyone who can reach it; give --insecure to accept that");
     }
+  }
+  if (const char* text = std::getenv(kAllowVariable); text != nullptr && !settings.allow) {
+    settings.allow = AllowSetting{text, kAllowVariable};
   }
   if (settings.listen.empty()) {
     ASSIGN_OR_RETURN(settings.listen.emplace_back(),

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/misspelling.h"
+#include "base/text.h"
+#include "server/inventory/exposure.h"
+#include "server/inventory/words.h"
 
 namespace devbroker::server {
 namespace {
@@ -26,36 +30,116 @@ uint64_t DefaultReserve(const hal::DeviceInfo& info) {
   return std::min(uint64_t{1536} << 20, info.memory_bytes / 4);
 }
 
+// A listing for each backend, in the order of their first devices.
+std::vector<DriverListing> SimulatedDrivers(const Simulation& simulation) {
+  std::vector<DriverListing> drivers;
+  for (const DeviceTree& root : simulation.devices) {
+    if (std::ranges::count(drivers, root.backend, &DriverListing::backend) > 0) continue;
+    drivers.push_back({.backend = root.backend,
+                       .state = DriverState::kAvailable,
+                       .reason = "simulated",
+                       .runtime_version = "simulated"});
+  }
+  return drivers;
+}
+
+// Calls visit(device, its parent or null) for a whole tree, parents first.
+template <typename Visit>
+void Walk(const DeviceTree& device, const DeviceTree* parent, const Visit& visit) {
+  visit(device, parent);
+  for (const DeviceTree& child : device.sub_devices) Walk(child, &device, visit);
+}
+
 }  // namespace
 
-Inventory::Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve)
+std::vector<std::string> BackendWords(std::span<const DriverListing> drivers) {
+  std::vector<std::string> words(SyclBackends().begin(), SyclBackends().end());
+  for (const DriverListing& driver : drivers) {
+    if (std::ranges::count(words, driver.backend) == 0) words.push_back(driver.backend);
+  }
+  return words;
+}
+
+std::vector<std::string> BackendWords(const Simulation& simulation) {
+  return BackendWords(SimulatedDrivers(simulation));
+}
+
+Inventory::Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve,
+                     const std::optional<AllowList>& allow)
     : drivers_(std::move(drivers)) {
   std::ranges::sort(drivers_, {}, PlaceOf);
+  std::vector<DeviceTree> roots;
   for (const DriverListing& driver : drivers_) {
     for (const hal::DeviceInfo& info : driver.devices) {
-      const std::string id = absl::StrCat(driver.backend, "-", info.hardware_id);
-      const uint64_t reserved = std::min(info.memory_bytes, reserve.value_or(DefaultReserve(info)));
-      devices_.push_back({
-          .id = id,
-          .index = devices_.size(),
-          .backend = driver.backend,
-          .info = info,
-          .leasable_memory = info.memory_bytes - reserved,
-          // A budget caps how much memory a lease has; its bandwidth stays shared.
-          .isolation = {info.compute_enforcement, hal::Enforcement::kLimited},
-          .unit_ids = hal::UnitSet(info.units.size()),
-          .driver = std::make_shared<DeviceDriver>(driver.program, id, info),
-      });
-      std::iota(devices_.back().unit_ids.begin(), devices_.back().unit_ids.end(), 0);
+      roots.push_back(
+          RootOf(absl::StrCat(driver.backend, "-", info.hardware_id), driver.backend, info));
+      DeriveSubDevices(roots.back(), info.units, kSubDeviceLevels);
     }
   }
-  visible_ = devices_.size();
-  backend_words_ = {"level_zero", "opencl", "cuda", "hip", "native_cpu"};
+  Fill(roots, reserve, allow);
+  for (Device& device : devices_) {
+    if (device.parent != nullptr) continue;
+    const auto listing = std::ranges::find(drivers_, device.backend, &DriverListing::backend);
+    device.driver = std::make_shared<DeviceDriver>(listing->program, device.id, device.info);
+  }
+  for (Device& device : devices_) device.driver = device.root().driver;
+}
+
+Inventory::Inventory(const Simulation& simulation, std::optional<uint64_t> reserve,
+                     const std::optional<AllowList>& allow)
+    : drivers_(SimulatedDrivers(simulation)), simulated_(true) {
+  Fill(simulation.devices, reserve, allow);
+  // A simulation may invent a backend, so a slip of the keys can't be refused.
+  for (const DriverListing& driver : drivers_) {
+    const std::optional<std::string> near = NearestWord(driver.backend, SyclBackends());
+    if (!near || *near == driver.backend) continue;
+    warnings_.push_back(absl::StrCat("the simulated backend ", Quote(driver.backend),
+                                     " is not one of SYCL's; did you mean ", Quote(*near), "?"));
+  }
+}
+
+void Inventory::Fill(std::span<const DeviceTree> roots, std::optional<uint64_t> reserve,
+                     const std::optional<AllowList>& allow) {
+  backend_words_ = BackendWords(drivers_);
+  Exposure exposure = Expose(roots, allow.value_or(AllowList()));
+  warnings_ = std::move(exposure.warnings);
+  visible_ = exposure.visible.size();
+
+  // Every place is settled first, since a visible part may come before its parent.
+  absl::flat_hash_map<const DeviceTree*, size_t> places;
+  const auto place = [&](const DeviceTree& tree, const DeviceTree* /*parent*/) {
+    places.try_emplace(&tree, places.size());
+  };
+  for (const DeviceTree* tree : exposure.visible) place(*tree, nullptr);
+  for (const DeviceTree& root : roots) Walk(root, nullptr, place);
+  devices_.resize(places.size());
+
+  for (const DeviceTree& root : roots) {
+    const uint64_t total = root.info.memory_bytes;
+    const uint64_t leasable = total - std::min(total, reserve.value_or(DefaultReserve(root.info)));
+    Walk(root, nullptr, [&](const DeviceTree& tree, const DeviceTree* parent) {
+      const size_t index = places.at(&tree);
+      devices_[index] = {
+          .id = tree.id,
+          .index = index,
+          .backend = tree.backend,
+          .info = tree.info,
+          .leasable_memory = Proportion(leasable, tree.info.memory_bytes, total),
+          // A budget caps how much memory a lease has; its bandwidth stays shared.
+          .isolation = {tree.info.compute_enforcement, hal::Enforcement::kLimited},
+          .unit_ids = tree.unit_ids,
+          .parent = parent == nullptr ? nullptr : &devices_[places.at(parent)],
+      };
+      devices_[index].info.units = tree.topology;
+      indices_.try_emplace(absl::AsciiStrToLower(tree.id), index);
+    });
+  }
 }
 
 const Device* Inventory::Find(absl::string_view id) const {
-  const auto found = std::ranges::find_if(devices_, [&](const Device& d) { return d.id == id; });
-  return found == devices_.end() ? nullptr : &*found;
+  auto found = indices_.find(id);
+  if (found == indices_.end()) found = indices_.find(absl::AsciiStrToLower(id));
+  return found == indices_.end() ? nullptr : &devices_[found->second];
 }
 
 bool Inventory::MayBeHidden(absl::string_view id) const {
@@ -66,7 +150,9 @@ bool Inventory::MayBeHidden(absl::string_view id) const {
 }
 
 void Inventory::StopDrivers() const {
-  for (const Device& device : devices_) device.driver->Stop();
+  for (const Device& device : devices_) {
+    if (device.parent == nullptr && !device.simulated()) device.driver->Stop();
+  }
 }
 
 }  // namespace devbroker::server

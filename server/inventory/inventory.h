@@ -9,10 +9,14 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "backends/hal/device_info.h"
 #include "server/drivers/device_driver.h"
 #include "server/drivers/discovery.h"
+#include "server/inventory/allow_list.h"
+#include "server/inventory/device_tree.h"
+#include "server/inventory/simulation.h"
 
 namespace devbroker::server {
 
@@ -26,7 +30,7 @@ struct Device {
   std::string id;
   size_t index = 0;  // Its place in Inventory::all(), and in devices() if it is there.
   std::string backend;
-  hal::DeviceInfo info;
+  hal::DeviceInfo info;  // Only a root's lists the units.
   uint64_t leasable_memory = 0;
   Isolation isolation;  // For the broker's jobs.
   // Its units, as indices into root().info.units. Leases and drivers use these numbers.
@@ -41,12 +45,24 @@ struct Device {
   const Device& root() const { return parent == nullptr ? *this : parent->root(); }
 };
 
+// The backends that an allow-list or a selector may name: SYCL's, then any others here.
+std::vector<std::string> BackendWords(std::span<const DriverListing> drivers);
+std::vector<std::string> BackendWords(const Simulation& simulation);
+
 // The machine's devices, in the order that breaks ties. Immutable.
 class Inventory {
  public:
   // `reserve` is the memory of each device that is never leased. By default it is an eighth of the
-  // host's, and 1.5 GiB of another device's but at most a quarter.
-  Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve);
+  // host's, and 1.5 GiB of another device's but at most a quarter. With no allow-list, the roots
+  // are shown.
+  Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve,
+            const std::optional<AllowList>& allow = {});
+  Inventory(const Simulation& simulation, std::optional<uint64_t> reserve,
+            const std::optional<AllowList>& allow = {});
+  // Devices point to one another. A move leaves them where they are.
+  Inventory(const Inventory&) = delete;
+  Inventory& operator=(const Inventory&) = delete;
+  Inventory(Inventory&&) = default;
 
   // The devices that the allow-list shows, which are those that can be selected.
   std::span<const Device> devices() const { return all().first(visible_); }
@@ -56,8 +72,10 @@ class Inventory {
   // The backends that selectors may name: SYCL's, and those of any further drivers.
   const std::vector<std::string>& backend_words() const { return backend_words_; }
   const std::vector<DriverListing>& drivers() const { return drivers_; }
+  // A sentence for each thing in the allow-list or the simulation that is likely a mistake.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // Finds hidden devices too. Null if there is no such device.
+  // Ignores letter case, and finds hidden devices too. Null if there is no such device.
   const Device* Find(absl::string_view id) const;
 
   // Whether the device may well be there, although it is not listed: its driver failed.
@@ -66,11 +84,16 @@ class Inventory {
   void StopDrivers() const;
 
  private:
+  void Fill(std::span<const DeviceTree> roots, std::optional<uint64_t> reserve,
+            const std::optional<AllowList>& allow);
+
   std::vector<DriverListing> drivers_;
   std::vector<Device> devices_;
   size_t visible_ = 0;
   bool simulated_ = false;
   std::vector<std::string> backend_words_;
+  std::vector<std::string> warnings_;
+  absl::flat_hash_map<std::string, size_t> indices_;  // By id, in lower case.
 };
 
 }  // namespace devbroker::server
