@@ -272,6 +272,16 @@ void WriteRows(const TileCoordinates& tile, std::span<const uint16_t> offsets, S
   WriteValues(tile, (values - head) % kLineValues, at);
 }
 
+void AddToEach(uint32_t* elements, size_t count, uint32_t value) {
+  const hn::ScalableTag<uint32_t> d;
+  const auto addend = hn::Set(d, value);
+  const size_t whole = count - count % hn::Lanes(d);
+  for (size_t i = 0; i < whole; i += hn::Lanes(d)) {
+    hn::StoreU(hn::Add(hn::LoadU(d, elements + i), addend), d, elements + i);
+  }
+  for (size_t i = whole; i < count; ++i) elements[i] += value;
+}
+
 int64_t Target() { return HWY_TARGET; }
 
 }  // namespace
@@ -284,6 +294,7 @@ namespace devbroker::cpu {
 HWY_EXPORT(MarkTile);
 HWY_EXPORT(ListHits);
 HWY_EXPORT(WriteRows);
+HWY_EXPORT(AddToEach);
 HWY_EXPORT(Target);
 
 uint64_t MarkTile(const std::byte* input, uint64_t elements, hal::ElementTest test,
@@ -301,6 +312,10 @@ void WriteRows(const TileCoordinates& tile, std::span<const uint16_t> offsets, S
 }
 
 void FlushStores() { hwy::FlushStream(); }
+
+void AddToEach(uint32_t* elements, size_t count, uint32_t value) {
+  HWY_DYNAMIC_DISPATCH(AddToEach)(elements, count, value);
+}
 
 std::string InstructionSet() {
   const int64_t target = HWY_DYNAMIC_DISPATCH(Target)();

@@ -1,4 +1,4 @@
-// Nonzero's work on one tile, in the best instruction set that the processor has.
+// The jobs' innermost loops, in the best instruction set that the processor has.
 
 #ifndef DEVBROKER_BACKENDS_CPU_KERNELS_H_
 #define DEVBROKER_BACKENDS_CPU_KERNELS_H_
@@ -38,6 +38,9 @@ void WriteRows(const TileCoordinates& tile, std::span<const uint16_t> offsets, S
                int64_t* output);
 
 void FlushStores();
+
+// Unsigned, so that sums wrap around.
+void AddToEach(uint32_t* elements, size_t count, uint32_t value);
 
 // The instruction set in use, such as "AVX2".
 std::string InstructionSet();

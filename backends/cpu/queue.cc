@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cpu/buffer.h"
+#include "backends/cpu/kernels.h"
 #include "backends/cpu/nonzero.h"
 #include "backends/cpu/thread_team.h"
 
@@ -43,6 +44,14 @@ class Queue final : public hal::Queue {
   absl::Status Clear(hal::Buffer& buffer) override {
     return team_.Share(buffer.size(), [&](uint64_t begin, uint64_t end) {
       std::memset(PointerTo({&buffer, begin}), 0, end - begin);
+    });
+  }
+
+  absl::Status AddScalar(hal::Address first, uint64_t elements, int32_t value) override {
+    const Stopwatch stopwatch(kernel_time_);
+    return team_.Share(elements * sizeof(value), [&](uint64_t begin, uint64_t end) {
+      AddToEach(reinterpret_cast<uint32_t*>(PointerTo(first) + begin),
+                (end - begin) / sizeof(value), static_cast<uint32_t>(value));
     });
   }
 

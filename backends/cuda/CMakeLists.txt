@@ -28,6 +28,6 @@ devbroker_library(cuda
 target_include_directories(devbroker_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 set_source_files_properties(kernels.cc PROPERTIES
   COMPILE_DEFINITIONS DEVBROKER_CUDA_ARCHITECTURES=${architectures})
-devbroker_embed_fatbin(devbroker_cuda kNonzeroFatbin ../kernels/nonzero.cu)
+devbroker_embed_fatbin(devbroker_cuda kKernelsFatbin ../kernels/entry_points.cu)
 
 devbroker_driver(cuda devbroker::cuda)

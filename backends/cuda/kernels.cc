@@ -6,7 +6,7 @@
 #include "backends/cuda/errors.h"
 #include "base/status_macros.h"
 
-extern "C" const unsigned char kNonzeroFatbin[];
+extern "C" const unsigned char kKernelsFatbin[];
 
 namespace devbroker::cuda {
 
@@ -24,7 +24,7 @@ bool HasKernels(int architecture, int driver_version) {
 
 absl::StatusOr<Kernels> Kernels::Load() {
   CUmodule module = nullptr;
-  RETURN_IF_ERROR(Check(cuModuleLoadData(&module, kNonzeroFatbin), "load the kernels"));
+  RETURN_IF_ERROR(Check(cuModuleLoadData(&module, kKernelsFatbin), "load the kernels"));
   Kernels loaded;
   loaded.module_.reset(module);
   for (size_t i = 0; i < loaded.functions_.size(); ++i) {

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "backends/cuda/handle.h"
-#include "backends/kernels/nonzero_launch.h"
+#include "backends/kernels/launch.h"
 
 namespace devbroker::cuda {
 

@@ -10,6 +10,7 @@
 #include "backends/cuda/errors.h"
 #include "backends/cuda/staging.h"
 #include "backends/cuda/stopwatch.h"
+#include "backends/kernels/add_scalar_launch.h"
 #include "backends/kernels/nonzero_launch.h"
 #include "base/status_macros.h"
 
@@ -54,6 +55,11 @@ class Queue final : public hal::Queue {
     RETURN_IF_ERROR(gpu_.primary->Activate());
     return Check(cuMemsetD8Async(Allocator::StartOf(buffer), 0, buffer.size(), stream_.get()),
                  "clear a buffer");
+  }
+
+  absl::Status AddScalar(hal::Address first, uint64_t elements, int32_t value) override {
+    RETURN_IF_ERROR(gpu_.primary->Activate());
+    return Run(kernels::PlanAddScalar(Resolve(first), elements, value));
   }
 
   absl::Status MarkNonzero(hal::Address input, hal::ElementTest test, hal::Range piece,

@@ -45,6 +45,9 @@ class Queue {
   // Fills a buffer with zeros.
   virtual absl::Status Clear(Buffer& buffer) = 0;
 
+  // Adds `value` in place to `elements` > 0 int32s, starting at `first`. Sums wrap around.
+  virtual absl::Status AddScalar(Address first, uint64_t elements, int32_t value) = 0;
+
   // Nonzero's first phase, for the marks in `piece`; `input` is the piece's first element. A piece
   // starts at a multiple of kMarkAlignment, and ends at one or at `marks.elements`.
   virtual absl::Status MarkNonzero(Address input, ElementTest test, Range piece, Marks marks) = 0;
@@ -58,8 +61,8 @@ class Queue {
   virtual absl::Status WriteCoordinates(Marks marks, const Shape& shape, uint64_t origin,
                                         Range hits, Address output) = 0;
 
-  // Waits for all earlier work. Returns the time that nonzero's kernels took since the last
-  // Finish(), by the device's own clock.
+  // Waits for all earlier work. Returns the time that kernels took since the last Finish(),
+  // by the device's own clock.
   virtual absl::StatusOr<absl::Duration> Finish() = 0;
 };
 

@@ -4,7 +4,7 @@ devbroker_library(wire
   DEPS devbroker::hal devbroker::driver_messages)
 
 devbroker_library(host
-  SOURCES memory_pool.cc nonzero.cc served_context.cc service.cc
+  SOURCES budget_group.cc memory_pool.cc nonzero.cc served_context.cc service.cc traced_queue.cc
   DEPS devbroker::wire absl::cleanup)
 
 devbroker_library(driver_main SOURCES main.cc DEPS devbroker::host)

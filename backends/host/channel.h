@@ -14,7 +14,7 @@
 namespace devbroker::host {
 
 // Rises with every change to driver.proto that an older program would misread.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 // The descriptor on which a driver process finds its end of the socket.
 inline constexpr int kChannelFd = 3;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/error.h"
 #include "base/status_macros.h"
 
 namespace devbroker::host {
@@ -15,46 +16,40 @@ constexpr uint64_t kMaxStagingBytes = uint64_t{32} << 20;
 // One run of a job. It owns the memory that the queue's work uses.
 class Run {
  public:
-  Run(const NonzeroJob& job, MemoryPool& pool, hal::Queue& queue)
-      : job_(job), pool_(pool), queue_(queue) {}
+  Run(const NonzeroJob& job, MemoryPool& pool, TracedQueue& queue)
+      : job_(job), context_(pool.context()), queue_(queue), account_(pool, queue.untraced()) {}
 
   absl::StatusOr<NonzeroResult> Execute() {
     absl::Status status = Count();
     if (status.ok()) status = Write();
-    status.Update(Finish());  // Also after a failure: the memory must outlive the work.
+    // Also after a failure: the memory must outlive the work.
+    const absl::StatusOr<absl::Duration> time = queue_.Finish();
+    status.Update(time.status());
     RETURN_IF_ERROR(status);
+    result_.device_time = *time + account_.device_time();
+    if (result_.kept != nullptr) account_.Keep(result_.kept);
     return std::move(result_);
   }
+
+  bool gave_way() const { return account_.gave_way(); }
 
  private:
   hal::Marks marks() const { return {marks_.get(), job_.elements.count}; }
 
-  absl::Status Finish() {
-    ASSIGN_OR_RETURN(const absl::Duration time, queue_.Finish());
-    result_.device_time += time;
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<MemoryPool::Block> Take(uint64_t bytes, uint64_t max_bytes) {
-    if (MemoryPool::Block idle = pool_.TakeIdle(bytes, max_bytes)) return idle;
-    RETURN_IF_ERROR(Finish());  // The pool may finish the queue, and would drop the device time.
-    return pool_.Take(bytes, max_bytes, queue_);
-  }
-
   // Takes a staging block for pieces of `bytes`, and returns the size of a piece: a multiple of
   // `granule`, unless one piece is enough.
   absl::StatusOr<uint64_t> TakeStaging(uint64_t bytes, uint64_t granule) {
-    const uint64_t room = std::min(pool_.available(), kMaxStagingBytes);
-    const uint64_t piece = std::min(bytes, std::max(granule, room / granule * granule));
+    const uint64_t least = std::min(bytes, granule);
     // Powers of two are reused more often than exact sizes.
-    const uint64_t size = std::max(piece, std::min(std::bit_ceil(piece), room));
-    ASSIGN_OR_RETURN(staging_, Take(size, kMaxStagingBytes));
-    return piece;
+    const uint64_t wanted =
+        std::max(least, std::min({std::bit_ceil(bytes), account_.available(), kMaxStagingBytes}));
+    ASSIGN_OR_RETURN(staging_, account_.TakeAtLeast(least, wanted, kMaxStagingBytes));
+    return staging_->size() >= bytes ? bytes : staging_->size() / granule * granule;
   }
 
   absl::Status Count() {
-    const uint64_t bytes = pool_.context().MarksBytes(job_.elements.count);
-    ASSIGN_OR_RETURN(marks_, Take(bytes, bytes + bytes / 8));
+    const uint64_t bytes = context_.MarksBytes(job_.elements.count);
+    ASSIGN_OR_RETURN(marks_, account_.Take(bytes, bytes + bytes / 8));
     RETURN_IF_ERROR(Mark());
     ASSIGN_OR_RETURN(result_.count, queue_.CountMarks(marks()));
     staging_.reset();
@@ -70,7 +65,7 @@ class Run {
     }
     const HostMemory input =
         std::get<HostMemory>(job_.input).subspan(offset, all.count * test.width);
-    wrapped_ = pool_.context().Wrap(input);
+    wrapped_ = context_.Wrap(input);
     if (wrapped_ != nullptr) return queue_.MarkNonzero({wrapped_.get()}, test, all, marks());
 
     ASSIGN_OR_RETURN(const uint64_t step,
@@ -90,17 +85,26 @@ class Run {
       result_.written = bytes <= host->size();
       if (result_.written && bytes > 0) return WriteToHost(host->first(bytes));
     } else if (const auto* keep = std::get_if<KeepOnDevice>(&job_.output)) {
-      result_.written = bytes <= std::min(keep->limit, pool_.available());
-      if (result_.written && bytes > 0) {
-        ASSIGN_OR_RETURN(result_.kept, Take(bytes, std::min(keep->limit, bytes + bytes / 8)));
-        return WriteRows({0, result_.count}, *result_.kept);
-      }
+      result_.written = bytes <= keep->limit;
+      if (result_.written && bytes > 0) return WriteToDevice(bytes, keep->limit);
     }
     return absl::OkStatus();
   }
 
+  absl::Status WriteToDevice(uint64_t bytes, uint64_t limit) {
+    absl::StatusOr<MemoryPool::Block> block =
+        account_.Take(bytes, std::min(limit, bytes + bytes / 8));
+    if (HasReason(block.status(), reason::kOverBudget) && !gave_way()) {
+      result_.written = false;
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(result_.kept, std::move(block));
+    queue_.Record(wire::Call::KIND_ALLOCATION, result_.kept->size());
+    return WriteRows({0, result_.count}, *result_.kept);
+  }
+
   absl::Status WriteToHost(HostMemory output) {
-    wrapped_ = pool_.context().Wrap(output);
+    wrapped_ = context_.Wrap(output);
     if (wrapped_ != nullptr) return WriteRows({0, result_.count}, *wrapped_);
 
     const uint64_t row = job_.spec.coordinate_bytes();
@@ -119,8 +123,9 @@ class Run {
   }
 
   const NonzeroJob& job_;
-  MemoryPool& pool_;
-  hal::Queue& queue_;
+  hal::Context& context_;
+  TracedQueue& queue_;
+  MemoryPool::Account account_;  // Before the blocks, which it outlives.
   MemoryPool::Block marks_;
   MemoryPool::Block staging_;
   std::unique_ptr<hal::Buffer> wrapped_;
@@ -130,11 +135,15 @@ class Run {
 }  // namespace
 
 absl::StatusOr<NonzeroResult> RunNonzero(const NonzeroJob& job, MemoryPool& pool,
-                                         hal::Queue& queue) {
+                                         TracedQueue& queue) {
   if (job.elements.count == 0) {
     return NonzeroResult{.written = !std::holds_alternative<CountOnly>(job.output)};
   }
-  return Run(job, pool, queue).Execute();
+  while (true) {
+    Run run(job, pool, queue);
+    absl::StatusOr<NonzeroResult> result = run.Execute();
+    if (!run.gave_way()) return result;
+  }
 }
 
 }  // namespace devbroker::host

@@ -13,6 +13,7 @@
 #include "backends/hal/queue.h"
 #include "backends/hal/tensor.h"
 #include "backends/host/memory_pool.h"
+#include "backends/host/traced_queue.h"
 
 namespace devbroker::host {
 
@@ -45,7 +46,7 @@ struct NonzeroResult {
 // Runs the job to its end. Host memory that the device can't use in place passes through a block
 // of the pool, piece by piece, so only the marks need room all at once.
 absl::StatusOr<NonzeroResult> RunNonzero(const NonzeroJob& job, MemoryPool& pool,
-                                         hal::Queue& queue);
+                                         TracedQueue& queue);
 
 }  // namespace devbroker::host
 

@@ -42,6 +42,7 @@ void Service::Dispatch(wire::Request request, const UniqueFd& attachment) {
     case wire::Request::kFreeBuffer:
     case wire::Request::kWriteBuffer:
     case wire::Request::kReadBuffer:
+    case wire::Request::kAddScalar:
     case wire::Request::kNonzero: {
       const MutexLock lock(mutex_);
       const auto context = contexts_.find(request.context());
@@ -61,12 +62,7 @@ void Service::Dispatch(wire::Request request, const UniqueFd& attachment) {
 
 void Service::Respond(uint64_t id, absl::StatusOr<wire::Reply> result) {
   if (id == 0) return;
-  wire::Reply reply;
-  if (result.ok()) {
-    reply = *std::move(result);
-  } else {
-    *reply.mutable_failure() = ToWire(result.status());
-  }
+  wire::Reply reply = result.ok() ? *std::move(result) : ReplyWith(result.status());
   reply.set_id(id);
   channel_.Send(reply.SerializeAsString()).IgnoreError();  // Run() notices a closed socket.
 }
@@ -123,9 +119,12 @@ absl::Status Service::OpenContext(uint64_t id, const wire::OpenContext& request)
     return Error(reason::kDriverError, "the device does not have the context's units");
   }
   ASSIGN_OR_RETURN(std::unique_ptr<hal::Context> context, device.CreateContext(members));
-  auto served =
-      std::make_unique<ServedContext>(std::move(context), members.size(), linger_, segments_);
+  auto served = std::make_unique<ServedContext>(std::move(context), members.size(), linger_,
+                                                segments_, GroupNumbered(request.budget_group()));
   const MutexLock lock(mutex_);
+  for (const auto& [other_id, other] : contexts_) {
+    if (other->group() == served->group()) other->ShedSurplus();
+  }
   contexts_.emplace(id, std::move(served));
   return absl::OkStatus();
 }
@@ -134,6 +133,14 @@ void Service::CloseContext(uint64_t id) {
   decltype(contexts_)::node_type leaving;  // Closes after the lock is released.
   const MutexLock lock(mutex_);
   leaving = contexts_.extract(id);
+}
+
+std::shared_ptr<BudgetGroup> Service::GroupNumbered(uint64_t number) {
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.expired(); });
+  if (const auto known = groups_.find(number); known != groups_.end()) return known->second.lock();
+  auto group = std::make_shared<BudgetGroup>();
+  if (number != 0) groups_.emplace(number, group);
+  return group;
 }
 
 }  // namespace devbroker::host

@@ -34,6 +34,7 @@ class Service {
   absl::StatusOr<wire::Reply> List();
   absl::Status OpenContext(uint64_t id, const wire::OpenContext& request);
   void CloseContext(uint64_t id);
+  std::shared_ptr<BudgetGroup> GroupNumbered(uint64_t number);
 
   hal::Driver& driver_;
   Channel& channel_;
@@ -41,6 +42,7 @@ class Service {
   absl::StatusOr<std::unique_ptr<hal::Device>> device_ =
       Error(reason::kDriverError, "no device is open");
   std::atomic<bool> linger_ = false;
+  std::map<uint64_t, std::weak_ptr<BudgetGroup>> groups_;  // For `control_` alone.
   Mutex mutex_;
   std::map<uint64_t, std::unique_ptr<ServedContext>> contexts_ ABSL_GUARDED_BY(mutex_);
   Worker control_;

@@ -63,6 +63,12 @@ absl::Status FromWire(const wire::Failure& failure) {
                    failure.message(), {failure.details().begin(), failure.details().end()});
 }
 
+wire::Reply ReplyWith(const absl::Status& failure) {
+  wire::Reply reply;
+  *reply.mutable_failure() = ToWire(failure);
+  return reply;
+}
+
 wire::Device ToWire(const hal::DeviceInfo& info) {
   wire::Device device;
   device.set_hardware_id(info.hardware_id);

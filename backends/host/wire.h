@@ -21,6 +21,8 @@ absl::Status CheckHello(absl::string_view packet);
 
 wire::Failure ToWire(const absl::Status& status);
 absl::Status FromWire(const wire::Failure& failure);
+// A reply that has only a failure.
+wire::Reply ReplyWith(const absl::Status& failure);
 
 wire::Device ToWire(const hal::DeviceInfo& info);
 // Fails for a description that breaks hal::DeviceInfo's contract.

@@ -5,12 +5,11 @@
 
 #include <cstdint>
 
+#include "backends/kernels/device_memory.h"
+
 namespace devbroker::kernels {
 
-using DevicePointer = uint64_t;
-
 // A block of kTileThreads handles one tile, and each of its threads one 16-byte vector of marks.
-inline constexpr uint32_t kVectorBytes = 16;
 inline constexpr uint32_t kMarksPerThread = kVectorBytes * 8;
 inline constexpr uint32_t kTileThreads = 256;
 inline constexpr uint32_t kTileElements = kTileThreads * kMarksPerThread;

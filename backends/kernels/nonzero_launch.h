@@ -4,28 +4,14 @@
 #ifndef DEVBROKER_BACKENDS_KERNELS_NONZERO_LAUNCH_H_
 #define DEVBROKER_BACKENDS_KERNELS_NONZERO_LAUNCH_H_
 
-#include <array>
 #include <cstdint>
 
 #include "backends/hal/queue.h"
 #include "backends/hal/tensor.h"
+#include "backends/kernels/launch.h"
 #include "backends/kernels/nonzero_arguments.h"
 
 namespace devbroker::kernels {
-
-// Indices into kKernelNames. A mark kernel has the width of its elements in bytes, and a write
-// kernel that of its indices in bits.
-enum class Kernel : uint8_t { kMark1, kMark2, kMark4, kMark8, kMark16, kScan, kWrite32, kWrite64 };
-inline constexpr std::array kKernelNames = {"Mark1",  "Mark2", "Mark4",   "Mark8",
-                                            "Mark16", "Scan",  "Write32", "Write64"};
-
-template <typename Arguments>
-struct Launch {
-  Kernel kernel;
-  uint32_t blocks;
-  uint32_t threads;
-  Arguments arguments;
-};
 
 // hal::Marks at a device address, which is aligned to kVectorBytes.
 struct DeviceMarks {

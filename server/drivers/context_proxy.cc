@@ -39,10 +39,11 @@ Callback<wire::Reply> StatusOnly(Done done) {
 BufferHandle NewBufferHandle() { return BufferHandle{++last_id}; }
 
 void ContextProxy::Open(std::shared_ptr<DriverProcess> process,
-                        const std::vector<hal::UnitSet>& members,
+                        const std::vector<hal::UnitSet>& members, uint64_t budget_group,
                         Callback<std::shared_ptr<ContextProxy>> opened) {
   const auto proxy = std::make_shared<ContextProxy>(std::move(process));
   wire::Request request = NewRequest(proxy->id_);
+  request.mutable_open_context()->set_budget_group(budget_group);
   for (const hal::UnitSet& units : members) {
     request.mutable_open_context()->add_members()->mutable_units()->Add(units.begin(), units.end());
   }
@@ -62,7 +63,7 @@ void ContextProxy::WriteBuffer(const CallOptions& options, BufferHandle buffer, 
   process_->Share(from);
   wire::Request request = NewRequest(id_, options);
   *request.mutable_write_buffer() = NewCopy(buffer, 0, from, bytes);
-  process_->Call(std::move(request), StatusOnly(std::move(done)));
+  process_->Call(std::move(request), StatusOnly(std::move(done)), options.observer);
 }
 
 void ContextProxy::ReadBuffer(const CallOptions& options, BufferHandle buffer, uint64_t offset,
@@ -70,7 +71,7 @@ void ContextProxy::ReadBuffer(const CallOptions& options, BufferHandle buffer, u
   process_->Share(to);
   wire::Request request = NewRequest(id_, options);
   *request.mutable_read_buffer() = NewCopy(buffer, offset, to, bytes);
-  process_->Call(std::move(request), StatusOnly(std::move(done)));
+  process_->Call(std::move(request), StatusOnly(std::move(done)), options.observer);
 }
 
 void ContextProxy::FreeBuffer(BufferHandle buffer) {
@@ -102,9 +103,9 @@ void ContextProxy::Nonzero(const CallOptions& options, const NonzeroCall& call,
     job.set_output_buffer(static_cast<uint64_t>(*buffer));
   }
 
-  process_->Call(std::move(request), [elements = call.elements.count, limit = call.output_limit,
-                                      row_bytes = call.spec.coordinate_bytes(),
-                                      done = std::move(done)](const auto& reply) {
+  auto on_reply = [elements = call.elements.count, limit = call.output_limit,
+                   row_bytes = call.spec.coordinate_bytes(),
+                   done = std::move(done)](const auto& reply) {
     if (!reply.ok()) return done(reply.status());
     // The daemon reads as many rows as the driver says that it wrote.
     const wire::NonzeroDone& result = reply->nonzero();
@@ -114,7 +115,26 @@ void ContextProxy::Nonzero(const CallOptions& options, const NonzeroCall& call,
     }
     done(NonzeroOutcome{result.count(), result.written(), result.allocated_bytes(),
                         absl::Nanoseconds(result.device_nanoseconds())});
-  });
+  };
+  process_->Call(std::move(request), std::move(on_reply), options.observer);
+}
+
+void ContextProxy::AddScalar(const CallOptions& options, BufferHandle buffer, hal::Range elements,
+                             int32_t value, Callback<absl::Duration> device_time) {
+  wire::Request request = NewRequest(id_, options);
+  wire::AddScalar& job = *request.mutable_add_scalar();
+  job.set_buffer(static_cast<uint64_t>(buffer));
+  job.set_first(elements.first);
+  job.set_elements(elements.count);
+  job.set_value(value);
+  auto on_reply = [done = std::move(device_time)](const auto& reply) {
+    if (!reply.ok()) return done(reply.status());
+    if (!reply->has_add_scalar()) {
+      return done(Error(reason::kDriverError, "the driver gave an impossible result"));
+    }
+    done(absl::Nanoseconds(reply->add_scalar().device_nanoseconds()));
+  };
+  process_->Call(std::move(request), std::move(on_reply), options.observer);
 }
 
 void ContextProxy::Close(std::function<void()> closed) {

@@ -19,16 +19,17 @@ namespace devbroker::server {
 
 class DriverProcess;
 
-// Names a buffer within a context. Never reused.
+// Names a buffer. Several contexts may each have memory under one handle. Never reused.
 enum class BufferHandle : uint64_t {};
 BufferHandle NewBufferHandle();
 
 // Where a call runs, and within what memory.
 struct CallOptions {
   uint32_t member = 0;
-  uint64_t memory_limit = 0;
-  bool trim = false;  // Gives idle memory back to the device before the call ends.
-  CallObserver observer;  // May be empty.
+  uint64_t memory_limit = 0;  // For the context's whole budget group.
+  bool trim = false;          // Gives idle memory back to the device before the call ends.
+  CallObserver
+      observer;  // May be empty. Hears of a call that fails too, unless the driver is lost.
 };
 
 struct NonzeroCall {
@@ -47,19 +48,20 @@ struct NonzeroOutcome {
   absl::Duration device_time;
 };
 
-// A context in a driver process. A segment must live until the call that uses it has ended.
+// A context in a driver process. A segment must live until the call that uses it has ended. A
+// member's calls run in the order they were made, and different members' at the same time.
 // Thread-safe.
 class ContextProxy {
  public:
   static void Open(std::shared_ptr<DriverProcess> process, const std::vector<hal::UnitSet>& members,
-                   Callback<std::shared_ptr<ContextProxy>> opened);
+                   uint64_t budget_group, Callback<std::shared_ptr<ContextProxy>> opened);
 
   explicit ContextProxy(std::shared_ptr<DriverProcess> process);
 
   // Whether the process has ended, and taken the context's buffers with it.
   bool lost() const;
 
-  // Allocates `buffer`, and fills it from the start of `from`.
+  // Fills `buffer` from the start of `from`, and allocates it first if this context lacks it.
   void WriteBuffer(const CallOptions& options, BufferHandle buffer, Segment& from, uint64_t bytes,
                    Done done);
   void ReadBuffer(const CallOptions& options, BufferHandle buffer, uint64_t offset, Segment& to,
@@ -67,6 +69,11 @@ class ContextProxy {
   void FreeBuffer(BufferHandle buffer);
 
   void Nonzero(const CallOptions& options, const NonzeroCall& call, Callback<NonzeroOutcome> done);
+
+  // Adds `value` to some of a buffer's int32 elements, and wraps around. With no elements, nothing
+  // is launched and the buffer need not exist.
+  void AddScalar(const CallOptions& options, BufferHandle buffer, hal::Range elements,
+                 int32_t value, Callback<absl::Duration> device_time);
 
   // Calls `closed` once the context's memory is cleared and freed. No call may be in flight.
   void Close(std::function<void()> closed);

@@ -16,11 +16,11 @@ DeviceDriver::DeviceDriver(std::filesystem::path program, std::string device_id,
       hardware_id_(info.hardware_id),
       linger_(WorthLingering(info)) {}
 
-void DeviceDriver::OpenContext(const std::vector<hal::UnitSet>& members,
+void DeviceDriver::OpenContext(const std::vector<hal::UnitSet>& members, uint64_t budget_group,
                                Callback<std::shared_ptr<ContextProxy>> opened) {
   absl::StatusOr<std::shared_ptr<DriverProcess>> process = RunningProcess();
   if (!process.ok()) return opened(process.status());
-  ContextProxy::Open(*std::move(process), members, std::move(opened));
+  ContextProxy::Open(*std::move(process), members, budget_group, std::move(opened));
 }
 
 void DeviceDriver::Stop() {

@@ -1,6 +1,7 @@
 #ifndef DEVBROKER_SERVER_DRIVERS_DEVICE_DRIVER_H_
 #define DEVBROKER_SERVER_DRIVERS_DEVICE_DRIVER_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -19,7 +20,9 @@ class DeviceDriver {
  public:
   DeviceDriver(std::filesystem::path program, std::string device_id, const hal::DeviceInfo& info);
 
-  void OpenContext(const std::vector<hal::UnitSet>& members,
+  // Contexts with the same `budget_group` share one memory limit, and each call gives the whole of
+  // it. With 0, the context is a group of its own.
+  void OpenContext(const std::vector<hal::UnitSet>& members, uint64_t budget_group,
                    Callback<std::shared_ptr<ContextProxy>> opened);
 
   // Ends the process for good, and waits until its calls have failed.

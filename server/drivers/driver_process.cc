@@ -15,6 +15,7 @@
 #include "base/linger.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "server/drivers/reported_calls.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
@@ -51,13 +52,14 @@ DriverProcess::DriverProcess(Child child, std::string name, bool linger)
   thread_ = std::thread(&DriverProcess::Watch, this);
 }
 
-void DriverProcess::Call(wire::Request request, Callback<wire::Reply> on_reply) {
+void DriverProcess::Call(wire::Request request, Callback<wire::Reply> on_reply,
+                         CallObserver observer) {
   absl::Status end;
   {
     const MutexLock lock(mutex_);
     if (end_.ok()) {
       request.set_id(++last_call_);
-      calls_.emplace(request.id(), std::move(on_reply));
+      calls_.emplace(request.id(), Unanswered{std::move(on_reply), std::move(observer)});
       return Send(request.SerializeAsString(), -1);
     }
     end = end_;
@@ -146,14 +148,14 @@ void DriverProcess::Watch() {
     spdlog::warn("{}", std::string(end.message()));
   }
 
-  std::map<uint64_t, Callback<wire::Reply>> calls;
+  std::map<uint64_t, Unanswered> calls;
   {
     const MutexLock lock(mutex_);
     end_ = end;
     calls.swap(calls_);
     backlog_.clear();
   }
-  for (const auto& [id, on_reply] : calls) on_reply(end);
+  for (const auto& [id, call] : calls) call.on_reply(end);
   calls.clear();
   finished_ = true;
 }
@@ -193,17 +195,18 @@ absl::Status DriverProcess::Deliver(absl::string_view packet) {
       reply.has_failure() ? host::FromWire(reply.failure()) : absl::OkStatus();
   if (HasReason(failure, reason::kDeviceLost)) return failure;  // Only a new process can help.
 
-  Callback<wire::Reply> on_reply;
+  Unanswered answered;
   {
     const MutexLock lock(mutex_);
     const auto call = calls_.find(reply.id());
     if (call == calls_.end()) return absl::DataLossError("it answered a call that was not made");
-    on_reply = std::move(calls_.extract(call).mapped());
+    answered = std::move(calls_.extract(call).mapped());
   }
+  if (answered.observer && !reply.calls().empty()) answered.observer(CallsIn(reply));
   if (failure.ok()) {
-    on_reply(std::move(reply));
+    answered.on_reply(std::move(reply));
   } else {
-    on_reply(failure);
+    answered.on_reply(failure);
   }
   return absl::OkStatus();
 }

@@ -16,6 +16,7 @@
 #include "base/callback.h"
 #include "base/mutex.h"
 #include "server/drivers/child.h"
+#include "server/drivers/driver_call.h"
 #include "server/drivers/segment.h"
 
 namespace devbroker::server {
@@ -36,7 +37,8 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
   DriverProcess(Child child, std::string name, bool linger);
   ~DriverProcess() { Stop(); }
 
-  void Call(wire::Request request, Callback<wire::Reply> on_reply);
+  // `observer`, if any, hears first of the calls that the reply lists, even if it is a failure.
+  void Call(wire::Request request, Callback<wire::Reply> on_reply, CallObserver observer = {});
   // Sends a request that has no reply.
   void Notify(const wire::Request& request);
   // Has the driver map `segment`, if it has not yet.
@@ -52,6 +54,11 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
   void Stop();
 
  private:
+  struct Unanswered {
+    Callback<wire::Reply> on_reply;
+    CallObserver observer;
+  };
+
   struct Unsent {
     std::string bytes;
     UniqueFd attachment;
@@ -83,7 +90,7 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
   mutable Mutex mutex_;
   absl::Status end_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_call_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::map<uint64_t, Callback<wire::Reply>> calls_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, Unanswered> calls_ ABSL_GUARDED_BY(mutex_);
   std::deque<Unsent> backlog_ ABSL_GUARDED_BY(mutex_);
   std::set<uint64_t> shared_segments_ ABSL_GUARDED_BY(mutex_);
 

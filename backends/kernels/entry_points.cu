@@ -1,7 +1,8 @@
-// The entry points of nonzero's kernels, under the names in nonzero_launch.h.
+// The entry points of all the kernels, under the names in launch.h.
 
 #include <cstdint>
 
+#include "backends/kernels/add_scalar.h"
 #include "backends/kernels/mark_tile.h"
 #include "backends/kernels/nonzero_arguments.h"
 #include "backends/kernels/scan_counts.h"
@@ -23,5 +24,6 @@ KERNEL(kTileThreads) void Write32(const WriteArguments arguments) {
 KERNEL(kTileThreads) void Write64(const WriteArguments arguments) {
   WriteTile<uint64_t>(arguments);
 }
+KERNEL(kAddThreads) void AddScalar(const AddScalarArguments arguments) { AddToElements(arguments); }
 
 }  // namespace devbroker::kernels
