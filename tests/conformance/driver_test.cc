@@ -51,6 +51,29 @@ TEST_F(ListingTest, DescribesEveryDevice) {
   }
 }
 
+TEST_F(ListingTest, AspectsAreSyclsNamesWithOneTypeAmongThem) {
+  const std::set<std::string> of_any_type = {"emulated",
+                                             "host_debuggable",
+                                             "fp16",
+                                             "fp64",
+                                             "atomic64",
+                                             "image",
+                                             "online_compiler",
+                                             "online_linker",
+                                             "queue_profiling",
+                                             "usm_device_allocations",
+                                             "usm_host_allocations",
+                                             "usm_atomic_host_allocations",
+                                             "usm_shared_allocations",
+                                             "usm_atomic_shared_allocations",
+                                             "usm_system_allocations"};
+  for (const hal::DeviceInfo& info : listing().devices) {
+    std::set<std::string> allowed = of_any_type;
+    allowed.emplace(hal::NameOf(info.type));
+    EXPECT_THAT(info.aspects, testing::IsSubsetOf(allowed)) << info.hardware_id;
+  }
+}
+
 TEST_F(ListingTest, GivesEachHardwareThreadToOneUnit) {
   const hal::DeviceInfo& info = device().info();
   std::set<uint32_t> cpus;

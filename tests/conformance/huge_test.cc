@@ -1,4 +1,7 @@
-// Sizes that overflow 32 bits. These tests need about 6 GiB, and run if DEVBROKER_HUGE_TESTS=1.
+// Sizes that overflow 32 bits. These tests need 6 GiB or more, and run if DEVBROKER_HUGE_TESTS=1.
+
+#include <algorithm>
+#include <vector>
 
 #include "tests/conformance/device_test.h"
 
@@ -101,6 +104,23 @@ TEST_F(HugeTest, MoreThanTwoTo32BytesInAndOut) {
   ASSERT_NO_FATAL_FAILURE(Mark(DataType::kFloat32, 270, 0.25));
   ASSERT_GT(count() * 2 * sizeof(int64_t), kTwoTo32);
   CheckOneWrite({270, kPeriod}, count());
+}
+
+TEST_F(HugeTest, AddsOnceToEachOfMoreThanTwoTo32Elements) {
+  if (device().info().memory_bytes < 5 * kTwoTo32) GTEST_SKIP() << "This test needs 20 GiB.";
+  constexpr uint64_t kElements = 1025 * kPeriod;
+  static_assert(kElements > kTwoTo32 + 2);
+  ASSERT_OK_AND_ASSIGN(const auto buffer, context().Allocate(kElements * sizeof(int32_t)));
+  ASSERT_OK(queue().Clear(*buffer));
+  ASSERT_OK(queue().AddScalar({buffer.get(), sizeof(int32_t)}, kElements - 2, 7));
+  std::vector<int32_t> values(kPeriod);
+  for (uint64_t first = 0; first < kElements; first += kPeriod) {
+    ASSERT_OK(queue().Read({buffer.get(), first * sizeof(int32_t)},
+                           std::as_writable_bytes(std::span(values))));
+    ASSERT_EQ(values.front(), first == 0 ? 0 : 7) << first;
+    ASSERT_EQ(values.back(), first + kPeriod == kElements ? 0 : 7) << first;
+    ASSERT_EQ(std::count(values.begin() + 1, values.end() - 1, 7), int64_t{kPeriod - 2}) << first;
+  }
 }
 
 TEST_F(HugeTest, MoreThanTwoTo32HitsInOneWrite) {

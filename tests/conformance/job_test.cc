@@ -50,13 +50,19 @@ class JobTest : public DeviceTest {
             host::CountOnly{}};
   }
 
+  absl::StatusOr<host::NonzeroResult> RunJob(const host::NonzeroJob& job, host::MemoryPool& pool) {
+    wire::Reply trace;
+    host::TracedQueue traced(queue(), trace);
+    return host::RunNonzero(job, pool, traced);
+  }
+
   void ExpectInHostMemory(host::NonzeroJob job, host::MemoryPool& pool,
                           std::span<const uint64_t> hits) {
     std::vector<int64_t> expected = CoordinatesOf(hits, job.spec.shape());
     expected.resize(expected.size() + hal::kMaxRank, -1);  // A guard.
     std::vector<int64_t> rows(expected.size(), -1);
     job.output = MemoryOf(rows).first(hits.size() * job.spec.coordinate_bytes());
-    ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, host::RunNonzero(job, pool, queue()));
+    ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, RunJob(job, pool));
     EXPECT_EQ(result.count, hits.size());
     EXPECT_TRUE(result.written);
     EXPECT_EQ(result.device_time > absl::ZeroDuration(), job.elements.count > 0);
@@ -67,7 +73,7 @@ class JobTest : public DeviceTest {
                       std::span<const uint64_t> hits) {
     const std::vector<int64_t> expected = CoordinatesOf(hits, job.spec.shape());
     job.output = host::KeepOnDevice{expected.size() * sizeof(int64_t)};
-    ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, host::RunNonzero(job, pool, queue()));
+    ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, RunJob(job, pool));
     EXPECT_EQ(result.count, hits.size());
     EXPECT_TRUE(result.written);
     ASSERT_EQ(result.kept == nullptr, expected.empty());
@@ -78,7 +84,7 @@ class JobTest : public DeviceTest {
   }
 
   void ExpectCountAlone(const host::NonzeroJob& job, host::MemoryPool& pool, uint64_t count) {
-    ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, host::RunNonzero(job, pool, queue()));
+    ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, RunJob(job, pool));
     EXPECT_EQ(result.count, count);
     EXPECT_FALSE(result.written);
     EXPECT_EQ(result.kept, nullptr);
@@ -105,7 +111,7 @@ class JobTest : public DeviceTest {
 
 TEST_F(JobTest, EveryRankOnEveryRoute) {
   host::MemoryPool pool(context());
-  pool.SetBudget(kAmpleBudget);
+  pool.group()->SetBudget(kAmpleBudget);
   const std::vector<DataType> types = AllTypes();
   std::mt19937_64 random(1);
   for (size_t rank = 0; rank <= hal::kMaxRank; ++rank) {
@@ -137,8 +143,8 @@ TEST_F(JobTest, ATightBudgetStagesInputAndResult) {
     Input input =
         RandomInput(type, ElementsOf(shape), 150'000.0 / static_cast<double>(ElementsOf(shape)));
     const std::vector<uint64_t> hits = HitsOf(input);
-    ASSERT_GT(input.bytes.size(), 2 * pool.available());
-    ASSERT_GT(hits.size() * shape.size() * sizeof(int64_t), 2 * pool.available());
+    ASSERT_GT(input.bytes.size(), 2 * host::kWorkingAllowance);
+    ASSERT_GT(hits.size() * shape.size() * sizeof(int64_t), 2 * host::kWorkingAllowance);
     host::NonzeroJob job = JobFor(input, shape);
     ExpectInHostMemory(job, pool, hits);
     job.output = host::KeepOnDevice{kAmpleBudget};
@@ -148,7 +154,7 @@ TEST_F(JobTest, ATightBudgetStagesInputAndResult) {
 
 TEST_F(JobTest, PartOfATensor) {
   host::MemoryPool pool(context());
-  pool.SetBudget(kAmpleBudget);
+  pool.group()->SetBudget(kAmpleBudget);
   const Shape shape = {101, 11, 103};
   Input input = RandomInput(DataType::kFloat16, ElementsOf(shape), 0.3);
   ASSERT_OK_AND_ASSIGN(const auto resident, context().Allocate(input.bytes.size()));
@@ -180,8 +186,8 @@ TEST_F(JobTest, AResultThatDoesNotFitIsOnlyCounted) {
 
 TEST_F(JobTest, MarksPastTheBudgetAreRefusedAndThePoolStaysUsable) {
   host::MemoryPool pool(context());
-  Input input{DataType::kBool, Bytes(9 * pool.available())};
-  EXPECT_EQ(ReasonOf(host::RunNonzero(JobFor(input, {input.elements()}), pool, queue()).status()),
+  Input input{DataType::kBool, Bytes(9 * host::kWorkingAllowance)};
+  EXPECT_EQ(ReasonOf(RunJob(JobFor(input, {input.elements()}), pool).status()),
             reason::kOverBudget.name);
   ExpectOnEveryRoute(RandomInput(DataType::kInt8, 600, 0.5), {20, 30}, pool);
 }

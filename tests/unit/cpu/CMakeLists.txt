@@ -6,3 +6,12 @@ devbroker_test(cpu_instruction_sets_test
   SOURCES instruction_sets.cc kernels_test.cc
   DEPS $<LINK_LIBRARY:WHOLE_ARCHIVE,devbroker_conformance> devbroker::device_test devbroker::cpu
     PkgConfig::HIGHWAY)
+
+devbroker_test(cpu_split_test
+  SOURCES machine_xml.cc split_test.cc
+  DEPS devbroker::cpu devbroker::inventory absl::str_format)
+
+devbroker_test(cpu_proxy_test SOURCES proxy_test.cc DEPS devbroker::drivers devbroker::wire)
+target_compile_definitions(cpu_proxy_test PRIVATE
+  DEVBROKER_CPU_DRIVER="$<TARGET_FILE:devbroker-driver-native_cpu>")
+add_dependencies(cpu_proxy_test devbroker-driver-native_cpu)
