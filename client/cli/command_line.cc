@@ -1,27 +1,22 @@
 #include "client/cli/command_line.h"
 
-#include <CLI/CLI.hpp>
-#include <functional>
-#include <limits>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "client/cli/words.h"
+#include "client/cli/conditions.h"
+#include "client/cli/flag_values.h"
+#include "client/cli/grammar.h"
 
 namespace devbroker::cli {
 namespace {
 
 constexpr uint32_t kMaxParts = 1024;
-constexpr size_t kMaxSelectorBytes = 4096;
-constexpr int kHelpColumn = 26;
 
 constexpr const char* kMainFooter = R"(Examples:
   devbroker devices
@@ -39,300 +34,258 @@ Exit codes:
 
 'devbroker COMMAND --help' describes a command.)";
 
-template <typename T>
-using Parser = std::function<absl::StatusOr<T>(const std::string&)>;
+constexpr const char* kConditionNotes = R"(Quote a COND for the shell. It is one of:
+  name~TEXT, vendor~TEXT           contains TEXT, in any case; !~ for does not
+  memory>=SIZE, free_memory>=SIZE  also >, <= and <
+  free_units>=N                    likewise
+  numa=N                           also !=
+--prefer also takes free_units:POINTS for each free unit, and memory:POINTS or
+free_memory:POINTS for each GiB. A score that ends below 0 rejects the device.)";
 
-// An empty value is most often an unset shell variable, and must not mean "the default".
-absl::StatusOr<std::string> Text(const std::string& text) {
-  if (text.empty()) return Error(reason::kBadRequest, "the value is empty");
-  return text;
-}
+constexpr const char* kSelectorHelp = "default, a type, a filter such as cuda:1, or an id";
 
-absl::StatusOr<std::string> Selector(const std::string& text) {
-  if (text.size() <= kMaxSelectorBytes) return Text(text);
-  return Error(reason::kBadSelector, "the selector has ", text.size(), " bytes, and the limit is ",
-               FormatBytes(kMaxSelectorBytes));
-}
-
-Parser<uint32_t> Count(uint32_t most = std::numeric_limits<uint32_t>::max()) {
-  return [most](const std::string& text) -> absl::StatusOr<uint32_t> {
-    uint32_t number = 0;
-    if (absl::SimpleAtoi(text, &number) && number >= 1 && number <= most) return number;
-    return Error(reason::kBadRequest, Quote(text), " is not a whole number from 1 to ", most);
+void AddAspects(CommandSyntax command, const std::string& name, const std::string& help,
+                std::vector<std::string>& aspects) {
+  const auto append = [&aspects](const std::string& text) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> more, ParseAspects(text));
+    aspects.insert(aspects.end(), more.begin(), more.end());
+    return absl::OkStatus();
   };
+  command.Option(name, "A,B", help, append).Repeatable();
 }
 
-absl::StatusOr<Part::Fraction> Fraction(const std::string& text) {
-  ASSIGN_OR_RETURN(const Share share, ParseShare(text));
-  return Part::Fraction{share.numerator, share.denominator};
+// Returns --count.
+Flag AddRequest(CommandSyntax command, Arguments& arguments) {
+  Part& part = arguments.part;
+  command.Value("--device", "SELECTOR|ID", kSelectorHelp, part.device, ParseSelector);
+  AddAspects(command, "--require", "Aspects that it must have, such as fp64",
+             part.required_aspects);
+  AddAspects(command, "--deny", "Aspects that it must lack", part.denied_aspects);
+  command.List("--where", "COND", "Reject devices that fail this; can be repeated", part.conditions,
+               ParseCondition);
+  command.List("--prefer", "COND:POINTS", "Score devices that meet this; can be repeated",
+               part.weights, ParseWeight);
+  command.Value("--placement", "POLICY", "Break a tie: pack (the default) or spread",
+                part.placement, ParseEnum<v1::Placement>);
+  command.Switch("--fallback", "Take a lesser type if the best type is busy", part.fallback);
+  const Flag units = command.Value("--units", "N", "Cores, SM groups or tiles (default: all)",
+                                   part.units, ParseCount);
+  const Flag share = command.Value("--share", "SHARE", "A part of the units, such as 1/4 or 25%",
+                                   part.share, ParseFraction);
+  const Flag affinity =
+      command.Value("--affinity", "DOMAIN", "The units of one numa, L4, L3, L2 or L1 domain",
+                    part.affinity, ParseAffinity);
+  share.Excludes(units);
+  affinity.Excludes(units).Excludes(share);
+  command.Value("--memory", "SIZE", "The budget, such as 2GiB (default: the units' share)",
+                part.memory_bytes, ParseBytes);
+  return command.Value("--count", "N", "N such parts, all or none", arguments.parts,
+                       [](const std::string& text) { return ParseCountUpTo(text, kMaxParts); });
 }
 
-absl::StatusOr<absl::Duration> Ttl(const std::string& text) {
-  ASSIGN_OR_RETURN(const absl::Duration ttl, ParseDuration(text));
-  if (ttl >= absl::Seconds(1)) return ttl;
-  return Error(reason::kBadRequest, Quote(text), " is too short; a TTL is at least a second");
+void AddDevices(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax command = program.AddCommand(
+      "devices", "List the devices and their drivers", RunDevices,
+      {"devices -v", "devices --type gpu --count"},
+      "An absent driver lacks its library or its hardware; a failed one could not\n"
+      "tell what is there.");
+  command.Switch("--count", "Count the distinct GPUs and accelerators, or --type",
+                 arguments.count_only);
+  command.Value("--type", "TYPE", "Only cpu, gpu or accelerator devices", arguments.type,
+                ParseEnum<v1::DeviceType>);
+  command.Switch("-v,--verbose", "Show every property", arguments.verbose);
 }
 
-template <typename Enum>
-absl::StatusOr<Enum> EnumValue(const std::string& text) {
-  const google::protobuf::EnumDescriptor& type = *google::protobuf::GetEnumDescriptor<Enum>();
-  std::vector<std::string> words;
-  for (int i = 1; i < type.value_count(); ++i) {
-    const auto value = static_cast<Enum>(type.value(i)->number());
-    if (words.emplace_back(Word(value)) == absl::AsciiStrToLower(text)) return value;
-  }
-  return Error(reason::kBadRequest, Quote(text), " is not one of ", absl::StrJoin(words, ", "));
+void AddSelect(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax command = program.AddCommand(
+      "select", "Say which device a request would get, and why", RunSelect,
+      {"select --device cuda:gpu --share 1/4 --count 2 --placement spread",
+       "select --require fp64 --where 'memory>=40GiB' --prefer numa=0:100"},
+      absl::StrCat("Takes nothing. Exits with 3 if the request would be refused.\n\n",
+                   kConditionNotes));
+  const Flag count = AddRequest(command, arguments);
+  command
+      .Value("--lease", "ID", "Select within this lease's default context", arguments.lease_id,
+             ParseText)
+      .Excludes(count);
 }
 
-// Declares the commands and their flags to CLI11, which fills in the Invocation.
-class Grammar {
- public:
-  Grammar() {
-    app_.get_formatter()->column_width(kHelpColumn);
-    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
-    app_.require_subcommand(0, 1);
-    app_.fallthrough();  // Commands inherit this, so the global flags also work after them.
-    Value(app_, "--server", "ADDRESS", "The daemon: unix:PATH or HOST:PORT", arguments_.server,
-          Text);
-    app_.add_flag("--json", arguments_.json, "Print JSON, also for an error");
-    app_.set_version_flag("--version",
-                          absl::StrCat("devbroker ", Version(), " (", GitRevision(), ")"),
-                          "Print this program's version and exit");
-    AddDevices();
-    AddSelect();
-    AddLease();
-    AddNonzero();
-    AddSync();
-    AddDecisions();
-    AddCommand(app_, "version", "Show the versions of the client, the daemon and its drivers",
-               RunVersion, {"version", "version --json"});
-    app_.footer(kMainFooter);
-  }
-
-  absl::StatusOr<Invocation> Parse(int argc, const char* const* argv) {
-    try {
-      app_.parse(argc, argv);
-    } catch (const CLI::CallForHelp&) {
-      return Invocation{.text = Innermost().help(ParentsOfInnermost())};
-    } catch (const CLI::CallForVersion& version) {
-      return Invocation{.text = absl::StrCat(version.what(), "\n")};
-    } catch (const CLI::ParseError& error) {
-      if (!bad_value_.ok()) return bad_value_;
-      return Misuse(Printable(error.what()));
+void AddAcquire(CommandSyntax lease, Arguments& arguments) {
+  const CommandSyntax command = lease.AddCommand(
+      "acquire", "Lease a device, or a part of one", RunLeaseAcquire,
+      {"lease acquire --device gpu --share 1/4 --memory 8GiB --ttl 10m",
+       "lease acquire --device gpu --count 2 --label job=train",
+       "lease acquire --device cpu --affinity numa --json | jq -r .id"},
+      absl::StrCat("The lease ends when its TTL runs out, unless 'devbroker lease renew' starts it "
+                   "again.\n\n",
+                   kConditionNotes));
+  AddRequest(command, arguments);
+  LeaseOptions& options = arguments.lease_options;
+  command.Value("--ttl", "DURATION", "Such as 30s or 2h (default: 1h)", options.ttl, ParseTtl);
+  command.Value("--request-id", "ID", "A retry with the same ID gets the same lease",
+                options.request_id, ParseText);
+  const auto add_label = [&options](const std::string& text) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return Error(reason::kBadRequest, Quote(text), " is not of the form KEY=VALUE");
     }
-    RETURN_IF_ERROR(bad_value_);
-    if (command_ != nullptr) return Invocation{.command = command_, .arguments = arguments_};
-    std::vector<std::string> names;
-    for (const CLI::App* command : Innermost().get_subcommands({}))
-      names.push_back(command->get_name());
-    return Misuse(absl::StrCat("name a command: ", absl::StrJoin(names, ", ")));
-  }
+    options.labels[text.substr(0, equals)] = text.substr(equals + 1);
+    return absl::OkStatus();
+  };
+  command.Option("--label", "KEY=VALUE", "A label; can be repeated", add_label).Repeatable();
+}
 
- private:
-  // The command that was named last, or the program itself.
-  const CLI::App& Innermost() const {
-    const CLI::App* app = &app_;
-    while (!app->get_subcommands().empty()) app = app->get_subcommands().front();
-    return *app;
-  }
+void AddLease(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax lease =
+      program.AddCommand("lease", "Acquire, inspect and end leases", nullptr,
+                         {"lease acquire --share 1/2", "lease list", "lease release ID"});
+  AddAcquire(lease, arguments);
+  const auto add_by_id = [&](const std::string& name, const std::string& summary, Command command) {
+    lease.AddCommand(name, summary, command, {"lease " + name + " ID"})
+        .Value("ID", "", "The lease (default: DEVBROKER_LEASE)", arguments.lease_id, ParseText);
+  };
+  add_by_id("show", "Show a lease, also one that ended lately", RunLeaseShow);
+  add_by_id("renew", "Start a lease's TTL again", RunLeaseRenew);
+  lease.AddCommand("list", "List everyone's active leases", RunLeaseList, {"lease list"});
+  add_by_id("release", "End a lease, with its jobs and buffers", RunLeaseRelease);
+  lease.AddCommand("revoke", "End anyone's lease (for admins)", RunLeaseRevoke, {"lease revoke ID"})
+      .Value("ID", "", "The lease", arguments.lease_id, ParseText)
+      .Required();
+}
 
-  // "devbroker lease", for `devbroker lease show`.
-  std::string ParentsOfInnermost() const {
-    std::vector<std::string> names;
-    for (const CLI::App* app = Innermost().get_parent(); app != nullptr; app = app->get_parent()) {
-      names.insert(names.begin(), app->get_name());
-    }
-    return absl::StrJoin(names, " ");
-  }
+void AddNonzero(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax command = program.AddCommand(
+      "nonzero", "Find the elements of an array that are not zero", RunNonzero,
+      {"nonzero mask.npy", "nonzero mask.npy -o hits.npy --device gpu",
+       "nonzero - --count-only < mask.npy"},
+      "The result equals numpy.argwhere: int64, with a row of coordinates for each element.\n"
+      "With no lease, the job borrows a device's unleased units while it computes.");
+  command
+      .Value("IN.npy", "", "A numeric .npy file, or - for standard input", arguments.input,
+             ParseText)
+      .Required();
+  command.Value("-o,--output", "OUT.npy", "Write a .npy file (- for standard output), not rows",
+                arguments.output, ParseText);
+  const Flag lease = command.Value("--lease", "ID", "Run on this lease (default: DEVBROKER_LEASE)",
+                                   arguments.lease_id, ParseText);
+  const Flag device = command.Value("--device", "SELECTOR|ID", "Borrow this device instead",
+                                    arguments.device, ParseSelector);
+  device.Excludes(lease);
+  command.Switch("--dry-run", "Run nothing, and show the largest possible result",
+                 arguments.dry_run);
+  command.Switch("--count-only", "Print only the number of such elements", arguments.count_only);
+}
 
-  absl::Status Misuse(absl::string_view problem) const {
-    const std::string parents = ParentsOfInnermost();
-    return Error(reason::kBadRequest, problem, "; see '", parents, parents.empty() ? "" : " ",
-                 Innermost().get_name(), " --help'");
-  }
+void AddSync(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax command = program.AddCommand(
+      "sync", "Wait for your earlier work on a device or a lease", RunSync,
+      {"sync", "sync 0", "sync --lease ID"},
+      "With neither, waits on DEVBROKER_LEASE, else on the default selector's device.\n"
+      "Fails if a submitted job failed and no call has reported it yet.");
+  const Flag device = command.Value("DEVICE", "", "A device's id or index, or a selector",
+                                    arguments.device, ParseSelector);
+  command.Value("--lease", "ID", "Every queue of this lease", arguments.lease_id, ParseText)
+      .Excludes(device);
+}
 
-  // An option whose text goes to `take`. The first error is kept, with the option's name.
-  CLI::Option* Option(CLI::App& app, const std::string& name, const std::string& placeholder,
-                      const std::string& help,
-                      const std::function<absl::Status(const std::string&)>& take) {
-    const auto each = [this, name, take](const CLI::results_t& texts) {
-      for (const std::string& text : texts) {
-        const absl::Status status = take(text);
-        if (status.ok()) continue;
-        bad_value_.Update(Error({ReasonOf(status), status.code()}, name.substr(name.find(',') + 1),
-                                ": ", status.message()));
-      }
-      return true;
-    };
-    // The placeholder replaces CLI11's notes on types and conflicts, which crowd the help.
-    return app.add_option(name, CLI::callback_t(each), help)
-        ->option_text(placeholder.empty() ? " " : placeholder);
-  }
+void AddDecisionFilter(CommandSyntax command, v1::DecisionFilter& filter) {
+  const auto moment = [now = absl::Now()](const std::string& text) {
+    return ParseMoment(text, now, absl::LocalTimeZone());
+  };
+  command.Option("--since", "TIME", "Only those made at or after this time",
+                 [&filter, moment](const std::string& text) {
+                   ASSIGN_OR_RETURN(*filter.mutable_since(), moment(text));
+                   return absl::OkStatus();
+                 });
+  command.Option("--until", "TIME", "Only those made before this time",
+                 [&filter, moment](const std::string& text) {
+                   ASSIGN_OR_RETURN(*filter.mutable_until(), moment(text));
+                   return absl::OkStatus();
+                 });
+  command.Value("--owner", "NAME", "Only this user's", *filter.mutable_owner(), ParseText);
+  command.Value("--device", "ID", "Only those that selected this device", *filter.mutable_device(),
+                ParseText);
+  command.Value("--lease", "ID", "Only those that granted this lease", *filter.mutable_lease_id(),
+                ParseText);
+  command.Option("--outcome", "OUTCOME", "Only selected or refused ones",
+                 [&filter](const std::string& text) {
+                   ASSIGN_OR_RETURN(const v1::Outcome outcome, ParseEnum<v1::Outcome>(text));
+                   filter.set_outcome(outcome);
+                   return absl::OkStatus();
+                 });
+}
 
-  template <typename Field, typename Parse>
-  CLI::Option* Value(CLI::App& app, const std::string& name, const std::string& placeholder,
-                     const std::string& help, Field& field, const Parse& parse) {
-    return Option(app, name, placeholder, help,
-                  [&field, read = std::function(parse)](const std::string& text) {
-                    ASSIGN_OR_RETURN(field, read(text));
-                    return absl::OkStatus();
-                  });
-  }
+void AddDecisions(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax command = program.AddCommand(
+      "decisions", "List past selections, newest first, or follow them", RunDecisions,
+      {"decisions --limit 1 -v", "decisions --outcome refused --owner ada --since 2h",
+       "decisions --follow --after 1200 --json"},
+      "A TIME is like 2026-03-01T14:05:00Z; 2026-03-01 or '2026-03-01 14:05' in the\n"
+      "local time zone; or 10m, for ten minutes ago.");
+  AddDecisionFilter(command, arguments.filter);
+  command.Value("--limit", "N",
+                absl::StrCat("At most N (default: ", kDefaultDecisions, ", or all that follow)"),
+                arguments.limit, ParseCount);
+  const Flag page = command.Value("--page-token", "TOKEN", "Go on from an earlier list",
+                                  arguments.page_token, ParseText);
+  const Flag follow =
+      command.Switch("-f,--follow", "Print them as they are made, until Ctrl-C", arguments.follow);
+  const Flag after = command.Value("--after", "ID", "With --follow: resume after this decision",
+                                   arguments.after_id, ParseDecisionId);
+  follow.Excludes(page);
+  after.Needs(follow);
+  command.Switch("-v,--verbose", "Show every candidate's score or reason", arguments.verbose);
+}
 
-  CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& summary,
-                       Command command, const std::vector<std::string>& examples,
-                       const std::string& notes = "") {
-    CLI::App& app = *parent.add_subcommand(name, summary);
-    app.group("Commands");
-    app.footer(absl::StrCat(notes, notes.empty() ? "" : "\n\n", "Examples:\n  devbroker ",
-                            absl::StrJoin(examples, "\n  devbroker "),
-                            "\n\nEvery command also takes --server ADDRESS and --json."));
-    if (command != nullptr) app.callback([this, command] { command_ = command; });
-    return app;
-  }
-
-  void AddRequest(CLI::App& app) {
-    Part& part = arguments_.part;
-    Value(app, "--device", "SELECTOR|ID", "default, gpu, cpu, accelerator or a device's id",
-          part.device, Selector);
-    app.add_flag("--fallback", part.fallback, "Take a lesser type if the best type is busy");
-    CLI::Option* units =
-        Value(app, "--units", "N", "Cores, SM groups or tiles (default: all)", part.units, Count());
-    Value(app, "--share", "SHARE", "A part of the units, such as 1/4 or 25%", part.share, Fraction)
-        ->excludes(units);
-    Value(app, "--memory", "SIZE", "The budget, such as 2GiB (default: the units' share)",
-          part.memory_bytes, ParseBytes);
-  }
-
-  void AddDevices() {
-    CLI::App& app = AddCommand(app_, "devices", "List the devices and their drivers", RunDevices,
-                               {"devices -v", "devices --type gpu --count"},
-                               "An absent driver lacks its library or its hardware; a failed one "
-                               "could not\ntell what is there.");
-    app.add_flag("--count", arguments_.count_only,
-                 "Count the distinct GPUs and accelerators, or --type");
-    Value(app, "--type", "TYPE", "Only cpu, gpu or accelerator devices", arguments_.type,
-          EnumValue<v1::DeviceType>);
-    app.add_flag("-v,--verbose", arguments_.verbose, "Show every property");
-  }
-
-  void AddSelect() {
-    CLI::App& app =
-        AddCommand(app_, "select", "Say which device a request would get, and why", RunSelect,
-                   {"select", "select --device gpu --share 1/4 --memory 8GiB"},
-                   "Takes nothing. Exits with 3 if the request would be refused.");
-    AddRequest(app);
-    Value(app, "--count", "N", "Only 1: select weighs one part", arguments_.parts,
-          Count(kMaxParts));
-  }
-
-  void AddLease() {
-    CLI::App& lease = AddCommand(app_, "lease", "Acquire, inspect and end leases", nullptr,
-                                 {"lease acquire --share 1/2", "lease list", "lease release ID"});
-    AddAcquire(lease);
-    const auto add_by_id = [&](const std::string& name, const std::string& summary,
-                               Command command) {
-      Value(AddCommand(lease, name, summary, command, {"lease " + name + " ID"}), "ID", "",
-            "The lease (default: DEVBROKER_LEASE)", arguments_.lease_id, Text);
-    };
-    add_by_id("show", "Show a lease, also one that ended lately", RunLeaseShow);
-    add_by_id("renew", "Start a lease's TTL again", RunLeaseRenew);
-    AddCommand(lease, "list", "List everyone's active leases", RunLeaseList, {"lease list"});
-    add_by_id("release", "End a lease, with its jobs and buffers", RunLeaseRelease);
-    CLI::App& revoke = AddCommand(lease, "revoke", "End anyone's lease (for admins)",
-                                  RunLeaseRevoke, {"lease revoke ID"});
-    Value(revoke, "ID", "", "The lease", arguments_.lease_id, Text)->required();
-  }
-
-  void AddAcquire(CLI::App& lease) {
-    CLI::App& app = AddCommand(
-        lease, "acquire", "Lease a device, or a part of one", RunLeaseAcquire,
-        {"lease acquire --device gpu --share 1/4 --memory 8GiB --ttl 10m",
-         "lease acquire --device gpu --count 2 --label job=train",
-         "lease acquire --json | jq -r .id"},
-        "The lease ends when its TTL runs out, unless 'devbroker lease renew' starts it again.");
-    AddRequest(app);
-    LeaseOptions& options = arguments_.lease_options;
-    Value(app, "--count", "N", "N such parts, granted all or none", arguments_.parts,
-          Count(kMaxParts));
-    Value(app, "--ttl", "DURATION", "Such as 30s or 2h (default: 1h)", options.ttl, Ttl);
-    Value(app, "--request-id", "ID", "A retry with the same ID gets the same lease",
-          options.request_id, Text);
-    Option(app, "--label", "KEY=VALUE", "A label; can be repeated",
-           [&options](const std::string& text) {
-             const size_t equals = text.find('=');
-             if (equals == 0 || equals == std::string::npos) {
-               return Error(reason::kBadRequest, Quote(text), " is not of the form KEY=VALUE");
-             }
-             options.labels[text.substr(0, equals)] = text.substr(equals + 1);
-             return absl::OkStatus();
-           })
-        ->take_all();
-  }
-
-  void AddNonzero() {
-    CLI::App& app = AddCommand(
-        app_, "nonzero", "Find the elements of an array that are not zero", RunNonzero,
-        {"nonzero mask.npy", "nonzero mask.npy -o hits.npy --device gpu",
-         "nonzero - --count-only < mask.npy"},
-        "The result equals numpy.argwhere: int64, with a row of coordinates for each element.\n"
-        "With no lease, the job borrows a device's unleased units while it computes.");
-    Value(app, "IN.npy", "", "A numeric .npy file, or - for standard input", arguments_.input, Text)
-        ->required();
-    Value(app, "-o,--output", "OUT.npy", "Write a .npy file (- for standard output), not rows",
-          arguments_.output, Text);
-    CLI::Option* lease = Value(app, "--lease", "ID", "Run on this lease (default: DEVBROKER_LEASE)",
-                               arguments_.lease_id, Text);
-    Value(app, "--device", "SELECTOR|ID", "Borrow this device instead", arguments_.device, Selector)
-        ->excludes(lease);
-    app.add_flag("--dry-run", arguments_.dry_run,
-                 "Run nothing, and show the largest possible result");
-    app.add_flag("--count-only", arguments_.count_only, "Print only the number of such elements");
-  }
-
-  void AddSync() {
-    CLI::App& app = AddCommand(
-        app_, "sync", "Wait for your earlier work on a device or a lease", RunSync,
-        {"sync", "sync 0", "sync --lease ID"},
-        "With neither, waits on DEVBROKER_LEASE, else on the default selector's device.\n"
-        "Fails if a submitted job failed and no call has reported it yet.");
-    CLI::Option* device = Value(app, "DEVICE", "", "A device's id or index, or a selector",
-                                arguments_.device, Selector);
-    Value(app, "--lease", "ID", "Every queue of this lease", arguments_.lease_id, Text)
-        ->excludes(device);
-  }
-
-  void AddDecisions() {
-    CLI::App& app =
-        AddCommand(app_, "decisions", "List past selections, newest first", RunDecisions,
-                   {"decisions --limit 1 -v", "decisions --outcome refused --owner ada"});
-    v1::DecisionFilter& filter = arguments_.filter;
-    Value(app, "--limit", "N", absl::StrCat("At most N (default: ", arguments_.limit, ")"),
-          arguments_.limit, Count());
-    Value(app, "--lease", "ID", "Only those that granted this lease", *filter.mutable_lease_id(),
-          Text);
-    Value(app, "--owner", "NAME", "Only this user's", *filter.mutable_owner(), Text);
-    Value(app, "--device", "ID", "Only those that selected this device", *filter.mutable_device(),
-          Selector);
-    Option(app, "--outcome", "OUTCOME", "Only selected or refused ones",
-           [&filter](const std::string& text) {
-             ASSIGN_OR_RETURN(const v1::Outcome outcome, EnumValue<v1::Outcome>(text));
-             filter.set_outcome(outcome);
-             return absl::OkStatus();
-           });
-    app.add_flag("-v,--verbose", arguments_.verbose, "Show every candidate's score or reason");
-  }
-
-  CLI::App app_{"Lease this machine's compute devices, and run jobs on them.", "devbroker"};
-  Arguments arguments_;
-  Command command_ = nullptr;
-  absl::Status bad_value_;
-};
+void AddCheck(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax command = program.AddCommand(
+      "check", "Prove that a device works", RunCheck,
+      {"check", "check --device cuda:1 --layout separate",
+       "check --device cpu --partition affinity"},
+      "Leases the whole device, splits it in two, adds 1 to 1,024 ones on each member\n"
+      "in turn, and runs a nonzero. Verifies every value, and the numbers of contexts,\n"
+      "allocations and copies in the lease's trace. Exits with 1 if any is wrong.");
+  command.Value("--device", "SELECTOR|ID", kSelectorHelp, arguments.part.device, ParseSelector);
+  command.Option("--layout", "LAYOUT", "separate, shared or fused (default: all three)",
+                 [&arguments](const std::string& text) {
+                   std::vector<std::string> words;
+                   words.reserve(kLayouts.size());
+                   for (const Layout layout : kLayouts) words.emplace_back(NameOf(layout));
+                   ASSIGN_OR_RETURN(const size_t index, ParseChoice(text, words));
+                   arguments.layout = kLayouts[index];
+                   return absl::OkStatus();
+                 });
+  command.Option("--partition", "HOW", "Split equally (the default), or by affinity",
+                 [&arguments](const std::string& text) {
+                   ASSIGN_OR_RETURN(const size_t index, ParseChoice(text, {"equally", "affinity"}));
+                   arguments.halving = index == 0 ? Halving::kEqually : Halving::kAffinity;
+                   return absl::OkStatus();
+                 });
+}
 
 }  // namespace
 
 absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv) {
-  return Grammar().Parse(argc, argv);
+  Arguments arguments;
+  Grammar grammar("devbroker", "Lease this machine's compute devices, and run jobs on them.");
+  const CommandSyntax program = grammar.program();
+  program.Value("--server", "ADDRESS", "The daemon: unix:PATH or HOST:PORT", arguments.server,
+                ParseText);
+  program.Switch("--json", "Print JSON, also for an error", arguments.json);
+  AddDevices(program, arguments);
+  AddSelect(program, arguments);
+  AddLease(program, arguments);
+  AddNonzero(program, arguments);
+  AddSync(program, arguments);
+  AddDecisions(program, arguments);
+  AddCheck(program, arguments);
+  program.AddCommand("version", "Show the versions of the client, the daemon and its drivers",
+                     RunVersion, {"version", "version --json"});
+  grammar.Finish(absl::StrCat("devbroker ", Version(), " (", GitRevision(), ")"), kMainFooter);
+
+  ASSIGN_OR_RETURN(Invocation invocation, grammar.Parse(argc, argv));
+  invocation.arguments = std::move(arguments);
+  return invocation;
 }
 
 }  // namespace devbroker::cli

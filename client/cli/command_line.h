@@ -15,7 +15,7 @@ struct Invocation {
   std::string text;
 };
 
-// BAD_REQUEST for anything that can be found wrong without a daemon.
+// BAD_REQUEST or BAD_SELECTOR for anything that can be found wrong without a daemon.
 absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv);
 
 }  // namespace devbroker::cli

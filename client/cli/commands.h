@@ -6,13 +6,18 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "client/cli/check.h"
 #include "client/cli/console.h"
 #include "devbroker/client.h"
 
 namespace devbroker::cli {
+
+// How many `decisions` lists, with no --limit.
+inline constexpr uint32_t kDefaultDecisions = 20;
 
 // A command line, parsed. Each command reads the fields that it has flags for.
 struct Arguments {
@@ -36,8 +41,19 @@ struct Arguments {
   bool dry_run = false;
 
   v1::DecisionFilter filter;
-  uint32_t limit = 20;
+  std::optional<uint32_t> limit;
+  std::string page_token;
+  bool follow = false;
+  std::optional<uint64_t> after_id;
+
+  // If absent, all of them.
+  std::optional<Layout> layout;
+  Halving halving = Halving::kEqually;
 };
+
+inline std::vector<Part> PartsOf(const Arguments& arguments) {
+  return std::vector<Part>(arguments.parts, arguments.part);
+}
 
 using Command = absl::Status (*)(const Arguments&, Console&);
 
@@ -56,6 +72,8 @@ absl::Status RunLeaseRevoke(const Arguments& arguments, Console& console);
 
 absl::Status RunNonzero(const Arguments& arguments, Console& console);
 absl::Status RunSync(const Arguments& arguments, Console& console);
+
+absl::Status RunCheck(const Arguments& arguments, Console& console);
 
 }  // namespace devbroker::cli
 

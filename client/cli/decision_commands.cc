@@ -1,11 +1,20 @@
 // `select` and `decisions`.
 
+#include <unistd.h>
+
+#include <memory>
+#include <utility>
+#include <vector>
+
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "client/cli/commands.h"
+#include "client/cli/decision_text.h"
+#include "client/cli/exit_code.h"
+#include "client/cli/interruption.h"
 #include "client/cli/json.h"
 #include "client/cli/table.h"
 #include "client/cli/words.h"
@@ -13,78 +22,144 @@
 namespace devbroker::cli {
 namespace {
 
-std::string ScoreText(int32_t score) { return score < 0 ? "" : absl::StrCat(score); }
-
-std::string CandidateTable(const v1::Decision& decision) {
-  Table table;
-  table.Add({"DEVICE", "VERDICT", "SCORE", "WHY"});
-  for (const v1::Candidate& candidate : decision.candidates()) {
-    const char* verdict = candidate.score() < 0 ? "rejected" : "eligible";
-    if (candidate.device() == decision.selected()) verdict = "selected";
-    const std::string terms =
-        absl::StrJoin(candidate.terms(), ", ", [](std::string* out, const v1::ScoreTerm& term) {
-          absl::StrAppendFormat(out, "%s %+d", term.name(), term.points());
-        });
-    table.Add({candidate.device(), verdict, ScoreText(candidate.score()),
-               candidate.reason().empty() ? terms : candidate.reason()});
-  }
-  return table.Text("  ");
+absl::StatusOr<std::vector<v1::Decision>> Select(const Client& client, const Arguments& arguments) {
+  if (!arguments.lease_id) return client.SelectParts(PartsOf(arguments));
+  ASSIGN_OR_RETURN(v1::Decision decision,
+                   client.SelectInContext(arguments.part, Target::OnLease(*arguments.lease_id)));
+  return std::vector{std::move(decision)};
 }
 
-std::string DecisionDetails(const v1::Decision& decision) {
-  Table table;
-  table.AddField("Decision", absl::StrCat(decision.id()));
-  table.AddField("Time", FormatTime(decision.time()));
-  table.AddField("Owner", decision.owner());
-  table.AddField("Purpose", Word(decision.purpose()));
-  table.AddField("Request", decision.request());
-  table.AddField("Outcome", Word(decision.outcome()));
-  table.AddField("Device", decision.selected());
-  table.AddField("Lease", decision.lease_id());
-  table.AddField("Explanation", decision.explanation());
-  if (decision.candidates().empty()) return table.Text();
-  return absl::StrCat(table.Text(), "\n", CandidateTable(decision));
+// "2 of 4", or nothing for a request of one part.
+std::string PartName(size_t number, const Arguments& arguments) {
+  return arguments.parts == 1 ? "" : absl::StrCat(number, " of ", arguments.parts);
 }
 
-std::string DecisionTable(const std::vector<v1::Decision>& decisions) {
-  Table table;
-  table.Add({"ID", "TIME", "OWNER", "PURPOSE", "OUTCOME", "DEVICE", "SCORE", "REQUEST"});
-  for (const v1::Decision& decision : decisions) {
-    table.Add({absl::StrCat(decision.id()), FormatTime(decision.time()), decision.owner(),
-               Word(decision.purpose()), Word(decision.outcome()), decision.selected(),
-               ScoreText(decision.score()), decision.request()});
+absl::Status List(const Client& client, const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(
+      const v1::ListDecisionsResponse page,
+      client.DecisionPage(arguments.filter, arguments.limit.value_or(kDefaultDecisions),
+                          arguments.page_token));
+  if (arguments.json) return console.Print(Json::Of(page).Text());
+  if (page.decisions().empty()) return console.Print("No decisions.\n");
+  if (arguments.verbose) {
+    RETURN_IF_ERROR(console.Print(absl::StrJoin(
+        page.decisions(), "\n",
+        [](std::string* out, const v1::Decision& each) { *out += DecisionDetails(each); })));
+  } else {
+    Table table;
+    table.Add(DecisionHeading());
+    for (const v1::Decision& decision : page.decisions()) table.Add(DecisionRow(decision));
+    RETURN_IF_ERROR(console.Print(table.Text()));
   }
-  return table.Text();
+  if (!page.next_page_token().empty()) {
+    Console::Note(absl::StrCat("For older decisions, use --page-token ",
+                               Printable(page.next_page_token()), "\n"));
+  }
+  return absl::OkStatus();
+}
+
+// Turns what a watch gives into output, piece by piece.
+class UpdatePrinter {
+ public:
+  explicit UpdatePrinter(const Arguments& arguments) : arguments_(arguments) {
+    table_.Add(DecisionHeading());
+  }
+
+  std::string Text(const v1::WatchDecisionsResponse& update) {
+    if (arguments_.json) return JsonOf(update).Line();
+    if (update.has_gap()) return GapLine(update.gap()) + (arguments_.verbose ? "\n" : "");
+    if (arguments_.verbose) return DecisionDetails(update.decision()) + "\n";
+    table_.Add(DecisionRow(update.decision()));
+    return table_.Flush();
+  }
+
+ private:
+  static Json JsonOf(const v1::WatchDecisionsResponse& update) {
+    Json decisions = Json::Array();
+    if (update.has_decision()) decisions.Add(Json::Of(update.decision()));
+    Json object = Json::Object().Set("decisions", std::move(decisions));
+    if (update.has_gap()) object.Set("gap", Json::Of(update.gap()));
+    return object;
+  }
+
+  const Arguments& arguments_;
+  Table table_;
+};
+
+// Where following starts: after --after, else after the last decision before --since, else now.
+absl::StatusOr<std::optional<uint64_t>> StartOf(const Client& client, const Arguments& arguments) {
+  if (arguments.after_id || !arguments.filter.has_since()) return arguments.after_id;
+  v1::DecisionFilter earlier;
+  *earlier.mutable_until() = arguments.filter.since();
+  ASSIGN_OR_RETURN(const std::vector<v1::Decision> last, client.Decisions(earlier, 1));
+  return std::optional<uint64_t>(last.empty() ? 0 : last.front().id());
+}
+
+std::string HowToResume(const DecisionWatch& watch) {
+  return absl::StrCat("to resume, run the command again with --after ", watch.last_id());
+}
+
+absl::Status PrintUpdates(DecisionWatch& watch, const Arguments& arguments, Console& console) {
+  UpdatePrinter printer(arguments);
+  for (uint64_t printed = 0; !arguments.limit || printed < *arguments.limit;) {
+    ASSIGN_OR_RETURN(const v1::WatchDecisionsResponse update, watch.Next());
+    RETURN_IF_ERROR(console.Print(printer.Text(update)));
+    if (update.has_decision()) ++printed;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Follow(const Client& client, const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> after_id, StartOf(client, arguments));
+  ASSIGN_OR_RETURN(DecisionWatch watch,
+                   client.WatchDecisions(arguments.filter, {.after_id = after_id,
+                                                            .resume_timeout = absl::Seconds(0)}));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Interruption> interruption,
+                   Interruption::Catch(Interruption::Causes::kSignalsAndClosedOutput,
+                                       [&watch](int) { watch.Stop(); }));
+  console.Claim();  // An error's JSON would not be a line of decisions.
+  if (isatty(STDERR_FILENO) != 0) {
+    Console::Note(absl::StrCat("Following after decision ", watch.last_id(), "; Ctrl-C ends.\n"));
+  }
+  const absl::Status ended = PrintUpdates(watch, arguments, console);
+  // The watch was stopped, or the reader has gone.
+  if (ended.ok() || absl::IsCancelled(ended)) return absl::OkStatus();
+  if (HasReason(ended, kWriteFailed)) return ended;
+  return Error({ReasonOf(ended), ended.code()}, ended.message(), "; ", HowToResume(watch));
 }
 
 }  // namespace
 
 absl::Status RunSelect(const Arguments& arguments, Console& console) {
-  if (arguments.parts > 1) {
-    return Error(reason::kNotSupported,
-                 "select weighs one part at a time; leave out --count, or use 'lease acquire', "
-                 "which grants all the parts or none");
-  }
   ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
-  ASSIGN_OR_RETURN(const v1::Decision decision, client.Select(arguments.part));
-  RETURN_IF_ERROR(
-      console.Print(arguments.json ? Json::Of(decision).Text() : DecisionDetails(decision)));
-  if (decision.outcome() == v1::OUTCOME_SELECTED) return absl::OkStatus();
-  return Error(reason::kNoDevice, "no device can serve the request now");
+  ASSIGN_OR_RETURN(const std::vector<v1::Decision> decisions, Select(client, arguments));
+  const v1::Decision& last = decisions.back();
+  const bool refused = last.outcome() != v1::OUTCOME_SELECTED;
+  if (arguments.json) {
+    Json answer = Json::Of(refused ? last : decisions.front());
+    RETURN_IF_ERROR(console.Print(answer.Set("decisions", Json::ArrayOf(decisions)).Text()));
+  } else {
+    std::vector<std::string> sections;
+    sections.reserve(decisions.size());
+    for (const v1::Decision& decision : decisions) {
+      sections.push_back(DecisionDetails(decision, PartName(sections.size() + 1, arguments)));
+    }
+    RETURN_IF_ERROR(console.Print(absl::StrJoin(sections, "\n")));
+  }
+  if (!refused) return absl::OkStatus();
+  const std::string part = PartName(decisions.size(), arguments);
+  return Error(reason::kNoDevice, "no device was selected", part.empty() ? "" : " for part ", part,
+               ". ", last.explanation());
 }
 
 absl::Status RunDecisions(const Arguments& arguments, Console& console) {
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
-  ASSIGN_OR_RETURN(const std::vector<v1::Decision> decisions,
-                   client.Decisions(arguments.filter, arguments.limit));
-  if (arguments.json) {
-    return console.Print(Json::Object().Set("decisions", Json::ArrayOf(decisions)).Text());
+  const v1::DecisionFilter& filter = arguments.filter;
+  if (filter.has_since() && filter.has_until() && ToTime(filter.since()) > ToTime(filter.until())) {
+    return Error(reason::kBadRequest, "--since (", FormatTime(filter.since()),
+                 ") is after --until (", FormatTime(filter.until()), ")");
   }
-  if (decisions.empty()) return console.Print("No decisions.\n");
-  if (!arguments.verbose) return console.Print(DecisionTable(decisions));
-  return console.Print(absl::StrJoin(
-      decisions, "\n",
-      [](std::string* out, const v1::Decision& decision) { *out += DecisionDetails(decision); }));
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  return arguments.follow ? Follow(client, arguments, console) : List(client, arguments, console);
 }
 
 }  // namespace devbroker::cli

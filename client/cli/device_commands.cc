@@ -64,6 +64,8 @@ std::string DeviceDetails(const v1::Device& device) {
   table.AddField("PCI address", device.pci_address());
   table.AddField("NUMA node", device.has_numa_node() ? absl::StrCat(device.numa_node()) : "");
   table.AddField("Units", absl::StrCat(device.units(), " (", device.free_units(), " free)"));
+  table.AddField("Unit ids", FormatUnits(device.unit_ids()));
+  table.AddField("Can be split", FormatSplitting(device.splitting()));
   table.AddField("Memory", absl::StrCat(FormatBytes(device.memory_bytes()), " (",
                                         FormatBytes(device.leasable_memory_bytes()), " leasable, ",
                                         FormatBytes(device.free_memory_bytes()), " free)"));

@@ -4,7 +4,8 @@ namespace devbroker::cli {
 
 ExitCode ExitCodeFor(const absl::Status& status) {
   if (status.ok()) return ExitCode::kDone;
-  if (ReasonOf(status).starts_with("BAD_") || HasReason(status, reason::kNotSupported)) {
+  if (ReasonOf(status).starts_with("BAD_") || HasReason(status, reason::kNotSupported) ||
+      HasReason(status, reason::kNotInContext) || HasReason(status, reason::kFeatureNotSupported)) {
     return ExitCode::kBadInput;
   }
   if (HasReason(status, reason::kNoDevice) || HasReason(status, reason::kDevicesBusy)) {

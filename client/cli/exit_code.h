@@ -14,6 +14,8 @@ namespace devbroker::cli {
 inline constexpr Reason kBadFile{"BAD_FILE", absl::StatusCode::kInvalidArgument};
 inline constexpr Reason kWriteFailed{"WRITE_FAILED", absl::StatusCode::kDataLoss};
 inline constexpr Reason kPipeClosed{"PIPE_CLOSED", absl::StatusCode::kCancelled};
+inline constexpr Reason kCheckFailed{"CHECK_FAILED", absl::StatusCode::kInternal};
+inline constexpr Reason kSimulated{"DEVICE_SIMULATED", absl::StatusCode::kFailedPrecondition};
 
 enum class ExitCode : uint8_t {
   kDone = 0,

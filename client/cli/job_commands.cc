@@ -56,6 +56,7 @@ Json JsonSummary(const v1::Job& job, const std::optional<std::string>& output) {
       .Set("shape", shape)
       .Set("size_bytes", Json::Number(result.size_bytes()))
       .Set("dry_run", Json::Bool(result.dry_run()))
+      .Set("simulated", Json::Bool(job.simulated()))
       .Set("output", output ? Json::String(*output) : Json())
       .Set("lease_id", Json::String(job.lease_id()))
       .Set("decision_id", Json::Number(job.decision_id()))
@@ -64,13 +65,13 @@ Json JsonSummary(const v1::Job& job, const std::optional<std::string>& output) {
       .Set("finish_time", Json::Of(job.finish_time()));
 }
 
-std::string TextSummary(const v1::Job& job, bool dry_run_asked) {
+std::string TextSummary(const v1::Job& job) {
   const v1::NonzeroResult& result = job.nonzero();
   const std::string figures =
       absl::StrCat(Plural(result.count(), "nonzero element"), ", shape [",
                    absl::StrJoin(result.shape(), ", "), "], ", FormatBytes(result.size_bytes()));
   if (result.dry_run()) {
-    return absl::StrCat("Dry run on ", dry_run_asked ? "" : "the simulated device ",
+    return absl::StrCat("Dry run on ", job.simulated() ? "the simulated device " : "",
                         Printable(job.device()), ": nothing ran. The worst case is ", figures,
                         ".\n");
   }
@@ -134,20 +135,19 @@ class NonzeroRun {
                                  " is not written, since this run gives no coordinates\n"));
     }
     if (arguments_.json) return Answer(JsonSummary(job, std::nullopt).Text());
-    if (job.nonzero().dry_run()) return Answer(TextSummary(job, arguments_.dry_run));
+    if (job.nonzero().dry_run()) return Answer(TextSummary(job));
     return Answer(absl::StrCat(job.nonzero().count(), "\n"));
   }
 
   absl::Status FinishFile(const v1::Job& job) {
     RETURN_IF_ERROR(file_->Commit());
-    return Answer(arguments_.json ? JsonSummary(job, arguments_.output).Text()
-                                  : TextSummary(job, /*dry_run_asked=*/false));
+    return Answer(arguments_.json ? JsonSummary(job, arguments_.output).Text() : TextSummary(job));
   }
 
   absl::Status FinishRows(const v1::Job& job) {
     RETURN_IF_ERROR(console_.Print(rows_.Finish(JsonSummary(job, std::nullopt))));
     if (!arguments_.json && isatty(STDOUT_FILENO) != 0) {
-      Console::Note(TextSummary(job, /*dry_run_asked=*/false));
+      Console::Note(TextSummary(job));
     }
     return absl::OkStatus();
   }
@@ -180,10 +180,10 @@ absl::Status RunSync(const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
   ASSIGN_OR_RETURN(const v1::SynchronizeResponse done, client.Synchronize(target));
   if (arguments.json) return console.Print(Json::Of(done).Text());
-  return console.Print(absl::StrCat("Your earlier work on ", Printable(done.device()),
-                                    " had finished by ", FormatTime(done.finish_time()),
-                                    " (waited ", FormatRoughly(ToDuration(done.queue_time())),
-                                    ").\n"));
+  return console.Print(
+      absl::StrCat("Your earlier work on ", done.simulated() ? "the simulated device " : "",
+                   Printable(done.device()), " had finished by ", FormatTime(done.finish_time()),
+                   " (waited ", FormatRoughly(ToDuration(done.queue_time())), ").\n"));
 }
 
 }  // namespace devbroker::cli

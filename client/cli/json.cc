@@ -134,23 +134,29 @@ std::string Json::Text() const {
   return text + '\n';
 }
 
-void Json::AppendTo(std::string& text, size_t depth) const {
+std::string Json::Line() const {
+  std::string text;
+  AppendTo(text, std::nullopt);
+  return text + '\n';
+}
+
+void Json::AppendTo(std::string& text, std::optional<size_t> depth) const {
   text += key_;
   if (kind_ == Kind::kScalar) {
     text += literal_;
     return;
   }
-  const bool one_line = std::ranges::all_of(children_, [&](const Json& child) {
+  const bool one_line = !depth || std::ranges::all_of(children_, [&](const Json& child) {
     return kind_ == Kind::kArray && child.kind_ == Kind::kScalar;
   });
   const auto line_at = [](size_t level) { return '\n' + std::string(2 * level, ' '); };
   text += kind_ == Kind::kArray ? '[' : '{';
   for (size_t i = 0; i < children_.size(); ++i) {
     if (i > 0) text += one_line ? ", " : ",";
-    if (!one_line) text += line_at(depth + 1);
-    children_[i].AppendTo(text, depth + 1);
+    if (!one_line) text += line_at(*depth + 1);
+    children_[i].AppendTo(text, one_line ? std::nullopt : std::optional(*depth + 1));
   }
-  if (!one_line) text += line_at(depth);
+  if (!one_line) text += line_at(*depth);
   text += kind_ == Kind::kArray ? ']' : '}';
 }
 

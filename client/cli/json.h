@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,6 +50,8 @@ class Json {
 
   // Indented by two spaces, with each array of scalars on one line, and ending in a newline.
   std::string Text() const;
+  // All on one line, and ending in a newline.
+  std::string Line() const;
 
  private:
   enum class Kind : uint8_t { kScalar, kArray, kObject };
@@ -56,7 +59,8 @@ class Json {
   explicit Json(Kind kind) : kind_(kind) {}
   explicit Json(std::string literal) : literal_(std::move(literal)) {}
 
-  void AppendTo(std::string& text, size_t depth) const;
+  // With no `depth`, all on one line.
+  void AppendTo(std::string& text, std::optional<size_t> depth) const;
 
   Kind kind_ = Kind::kScalar;
   std::string literal_ = "null";

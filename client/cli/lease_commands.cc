@@ -42,6 +42,7 @@ std::string LeaseDetails(const v1::Lease& lease) {
                   lease.end_reason() == v1::END_REASON_UNSPECIFIED
                       ? Word(lease.state())
                       : absl::StrCat(Word(lease.state()), " (", Word(lease.end_reason()), ")"));
+  fields.AddField("Devices", lease.simulated() ? "simulated, so jobs are dry runs" : "");
   fields.AddField("Fencing token", absl::StrCat(lease.fencing_token()));
   fields.AddField("Labels", LabelsOf(lease));
   fields.AddField("Created", FormatTime(lease.create_time()));
@@ -69,8 +70,10 @@ std::string LeaseTable(const std::vector<v1::Lease>& leases) {
   table.Add({"LEASE", "OWNER", "DEVICE", "UNITS", "MEMORY", "ENDS IN", "LABELS"});
   for (const v1::Lease& lease : leases) {
     for (const v1::Partition& partition : lease.partitions()) {
-      table.Add({lease.id(), lease.owner(), partition.device(), FormatUnits(partition.units()),
-                 FormatBytes(partition.memory_bytes()), TimeLeft(lease), LabelsOf(lease)});
+      table.Add({lease.id(), lease.owner(),
+                 partition.device() + (lease.simulated() ? " (simulated)" : ""),
+                 FormatUnits(partition.units()), FormatBytes(partition.memory_bytes()),
+                 TimeLeft(lease), LabelsOf(lease)});
     }
   }
   return table.Text();
@@ -114,8 +117,8 @@ absl::Status WithRetryAdvice(const absl::Status& failure) {
 
 absl::Status RunLeaseAcquire(const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
-  const absl::StatusOr<v1::Lease> lease = client.AcquireDetached(
-      std::vector<Part>(arguments.parts, arguments.part), arguments.lease_options);
+  const absl::StatusOr<v1::Lease> lease =
+      client.AcquireDetached(PartsOf(arguments), arguments.lease_options);
   if (!lease.ok()) return WithRetryAdvice(lease.status());
   absl::Status printed = PrintLease(*lease, arguments, console);
   // With neither the lease's id nor a request id, the caller could never use or release it.

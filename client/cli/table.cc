@@ -31,6 +31,8 @@ size_t WidthOf(const std::string& text) {
 
 void Table::Add(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = cell.empty() ? "-" : Printable(cell);
+  widths_.resize(std::max(widths_.size(), cells.size()));
+  for (size_t i = 0; i < cells.size(); ++i) widths_[i] = std::max(widths_[i], WidthOf(cells[i]));
   rows_.push_back(std::move(cells));
 }
 
@@ -39,20 +41,21 @@ void Table::AddField(std::string name, std::string value) {
 }
 
 std::string Table::Text(absl::string_view indent) const {
-  std::vector<size_t> widths;
-  for (const std::vector<std::string>& row : rows_) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], WidthOf(row[i]));
-  }
   std::string text;
   for (const std::vector<std::string>& row : rows_) {
     absl::StrAppend(&text, indent);
     for (size_t i = 0; i < row.size(); ++i) {
       text += row[i];
-      if (i + 1 < row.size()) text.append(widths[i] - WidthOf(row[i]) + kGap, ' ');
+      if (i + 1 < row.size()) text.append(widths_[i] - WidthOf(row[i]) + kGap, ' ');
     }
     text += '\n';
   }
+  return text;
+}
+
+std::string Table::Flush() {
+  std::string text = Text();
+  rows_.clear();
   return text;
 }
 

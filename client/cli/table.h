@@ -20,7 +20,12 @@ class Table {
   // One line a row, starting with `indent`. Columns are two spaces apart.
   std::string Text(absl::string_view indent = "") const;
 
+  // Text() of the rows since the last Flush(), for a table that is printed as it grows. A column
+  // never gets narrower.
+  std::string Flush();
+
  private:
+  std::vector<size_t> widths_;
   std::vector<std::vector<std::string>> rows_;
 };
 

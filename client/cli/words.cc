@@ -1,7 +1,10 @@
 #include "client/cli/words.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace devbroker::cli {
@@ -12,6 +15,28 @@ std::string EnumWord(const google::protobuf::EnumDescriptor& type, int number) {
   // Each enum starts with PREFIX_UNSPECIFIED, and all its values share that prefix.
   const absl::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
   return absl::AsciiStrToLower(absl::StripPrefix(value->name(), prefix));
+}
+
+std::string SyclName(v1::AffinityDomain domain) {
+  std::string name = Word(domain);
+  if (absl::EndsWith(name, "_cache")) name[0] = absl::ascii_toupper(name[0]);
+  return name;
+}
+
+std::string FormatSplitting(const v1::Splitting& splitting) {
+  if (splitting.modes().empty()) return "no";
+  const auto name = [](std::string* out, int domain) {
+    *out += SyclName(static_cast<v1::AffinityDomain>(domain));
+  };
+  std::string text;
+  for (int i = 0; i < splitting.modes_size(); ++i) {
+    if (i > 0) text += i + 1 < splitting.modes_size() ? ", " : " or ";
+    text += absl::StrReplaceAll(Word(splitting.modes(i)), {{"_", " "}});
+    if (splitting.modes(i) == v1::SPLIT_MODE_BY_AFFINITY_DOMAIN) {
+      absl::StrAppend(&text, " (", absl::StrJoin(splitting.affinity_domains(), ", ", name), ")");
+    }
+  }
+  return absl::StrCat(text, ", into at most ", splitting.max_sub_devices());
 }
 
 absl::Time ToTime(const google::protobuf::Timestamp& time) {

@@ -13,6 +13,7 @@
 
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "devbroker/v1/device.pb.h"
 
 namespace devbroker::cli {
 
@@ -23,6 +24,12 @@ template <typename Enum>
 std::string Word(Enum value) {
   return EnumWord(*google::protobuf::GetEnumDescriptor<Enum>(), value);
 }
+
+// "numa", "L3_cache" or "next_partitionable".
+std::string SyclName(v1::AffinityDomain domain);
+
+// "equally, by counts or by affinity domain (numa, L2_cache), into at most 8", or "no".
+std::string FormatSplitting(const v1::Splitting& splitting);
 
 absl::Time ToTime(const google::protobuf::Timestamp& time);
 absl::Duration ToDuration(const google::protobuf::Duration& duration);

@@ -100,8 +100,8 @@ class SubmittedJob {
   // The job's state now.
   absl::StatusOr<v1::Job> Poll() const;
 
-  // Drops the job if it is queued, and leaves it alone if it has ended. A running job's result is
-  // discarded, but what it changes in place stays changed. Returns its state.
+  // Drops the job if it is queued, and leaves it alone if it has ended. A running nonzero's result
+  // is discarded, and an add_scalar whose kernel has started goes on. Returns the job's state.
   absl::StatusOr<v1::Job> Cancel() const;
 
  protected:

@@ -9,6 +9,7 @@ namespace devbroker {
 struct RequestOptions {
   // A call with an earlier call's id gives what that one made, if it made anything. By default the
   // id is random, and UNAVAILABLE has it as the detail "request_id", with which a retry is safe.
+  // Don't repeat a call that succeeded: two objects would then own one thing.
   std::string request_id;
 };
 
