@@ -1,10 +1,15 @@
 // The service that explains selections.
 
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/quantity.h"
 #include "base/status_macros.h"
-#include "base/version.h"
+#include "base/text.h"
 #include "devbroker/v1/decision.grpc.pb.h"
-#include "devbroker/v1/device.grpc.pb.h"
-#include "devbroker/v1/version.grpc.pb.h"
+#include "server/rpc/decision_watch.h"
 #include "server/rpc/from_api.h"
 #include "server/rpc/paging.h"
 #include "server/rpc/services.h"
@@ -14,16 +19,84 @@
 namespace devbroker::server {
 namespace {
 
+// The decisions in one message. With their framing they stay under gRPC's default limit of 4 MiB.
+constexpr size_t kMaxMessageBytes = size_t{4000} << 10;
+// A page ends early at this much, by BytesOf(), since it is put together on the store's thread.
+constexpr size_t kEnoughPageBytes = size_t{2} << 20;
+// Parts times devices, in one SelectDevice call.
+constexpr size_t kMaxCandidates = 25'000;
+constexpr size_t kMaxFilterTextBytes = 4096;
+
+absl::StatusOr<absl::Time> TimeOf(const char* field, const google::protobuf::Timestamp& time) {
+  constexpr int64_t kFirstSecond = -62'135'596'800;
+  constexpr int64_t kLastSecond = 253'402'300'799;
+  if (time.seconds() < kFirstSecond || time.seconds() > kLastSecond || time.nanos() < 0 ||
+      time.nanos() > 999'999'999) {
+    return Error(reason::kBadRequest, "the filter's `", field, "` has ", time.seconds(),
+                 " seconds and ", time.nanos(),
+                 " nanoseconds, which is not a timestamp of the years 1 to 9999");
+  }
+  return absl::FromUnixSeconds(time.seconds()) + absl::Nanoseconds(time.nanos());
+}
+
+absl::StatusOr<std::optional<std::string>> TextOf(const char* field, const std::string& text) {
+  RETURN_IF_ERROR(CheckLimit(absl::StrCat("the length of the filter's `", field, "`"), text.size(),
+                             kMaxFilterTextBytes));
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter) {
+  if (!v1::Outcome_IsValid(filter.outcome())) return NotSupported("that outcome");
+  DecisionFilter out;
+  if (filter.has_since()) {
+    ASSIGN_OR_RETURN(out.since, TimeOf("since", filter.since()));
+  }
+  if (filter.has_until()) {
+    ASSIGN_OR_RETURN(out.until, TimeOf("until", filter.until()));
+  }
+  ASSIGN_OR_RETURN(out.owner, TextOf("owner", filter.owner()));
+  ASSIGN_OR_RETURN(out.selected, TextOf("device", filter.device()));
+  ASSIGN_OR_RETURN(out.lease_id, TextOf("lease_id", filter.lease_id()));
+  if (filter.outcome() != v1::OUTCOME_UNSPECIFIED) {
+    out.refused = filter.outcome() == v1::OUTCOME_REFUSED;
+  }
+  return out;
+}
+
+// Drops the last candidates of a decision that no message could hold, and says so. Otherwise one
+// such decision would stop everyone's listing and following at its id.
+void CutToFit(v1::Decision& decision) {
+  size_t bytes = decision.ByteSizeLong();
+  if (bytes <= kMaxMessageBytes) return;
+  auto& candidates = *decision.mutable_candidates();
+  const int all = candidates.size();
+  int kept = all;
+  while (bytes > kMaxMessageBytes && kept > 0) bytes -= candidates[--kept].ByteSizeLong() + 2;
+  candidates.DeleteSubrange(kept, all - kept);
+  absl::StrAppend(decision.mutable_explanation(), decision.explanation().empty() ? "" : "; ",
+                  "only the first ", kept, " of ", all, " candidates fit in a message");
+}
+
 class DecisionService final : public BrokerService<v1::DecisionService> {
  public:
   using BrokerService::BrokerService;
 
   UnaryReactor* SelectDevice(CallContext* context, const v1::SelectDeviceRequest* request,
                              v1::SelectDeviceResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) {
-      if (!request->context_id().empty()) return NotSupported("the field context_id");
-      ASSIGN_OR_RETURN(const Part part, FromApi(request->part()));
-      *response->mutable_decision() = ToApi(broker().lessor.Preview(caller.name, part));
+    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+      ASSIGN_OR_RETURN(std::vector<Part> parts, FromApi(request->parts(), broker().inventory));
+      if (!request->has_context()) return Preview(caller, parts, *response);
+      if (parts.size() > 1) {
+        return Error(reason::kBadRequest, "a selection within a context takes one part, not ",
+                     parts.size());
+      }
+      const v1::ContextName& name = request->context();
+      ASSIGN_OR_RETURN(const Device* const member,
+                       broker().dispatcher.workspaces().DeviceInContext(
+                           caller, name.lease_id(), name.partition(), name.context_id()));
+      ASSIGN_OR_RETURN(const Decision decision,
+                       broker().lessor.SelectInContext(caller.name, std::move(parts[0]), member));
+      *response->add_decisions() = ToMessage(decision);
       return absl::OkStatus();
     });
   }
@@ -32,13 +105,13 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
                             v1::GetDecisionResponse* response) override {
     return AnswerLater(peers(), context, [&](const Caller&, const auto& call) {
       const uint64_t id = request->id();
-      broker().store.FindDecisions({.min_id = id, .max_id = id}, [=](const auto& found) {
+      broker().store.FindDecisions({.min_id = id, .max_id = id}, [=, this](const auto& found) {
         const absl::Status status =
             found.ok() && found->empty()
                 ? Error(reason::kDecisionNotFound, "there is no decision ", id,
-                        "; it was never made, or retention has dropped it")
+                        "; it was never stored, or retention has dropped it")
                 : found.status();
-        call->Answer(status, [&] { *response->mutable_decision() = ToApi(found->front()); });
+        call->Answer(status, [&] { *response->mutable_decision() = ToMessage(found->front()); });
       });
       return absl::OkStatus();
     });
@@ -47,20 +120,72 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
   UnaryReactor* ListDecisions(CallContext* context, const v1::ListDecisionsRequest* request,
                               v1::ListDecisionsResponse* response) override {
     return AnswerLater(peers(), context, [&](const Caller&, const auto& call) -> absl::Status {
-      ASSIGN_OR_RETURN(DecisionQuery query, FromApi(request->filter()));
+      const uint32_t fetched = ItemsToFetch(request->page_size());
+      DecisionQuery query{.limit = fetched, .enough_bytes = kEnoughPageBytes};
+      ASSIGN_OR_RETURN(query.filter, FilterOf(request->filter()));
       ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
       query.max_id = before - 1;
-      query.limit = ItemsToFetch(request->page_size());
-      broker().store.FindDecisions(std::move(query), [=](const auto& found) {
-        call->Answer(found.status(), [&] {
-          response->set_next_page_token(FillPage(*found, request->page_size(),
-                                                 *response->mutable_decisions(),
-                                                 [](const Decision& last) { return last.id; }));
-        });
+      broker().store.FindDecisions(std::move(query), [=, this](const auto& found) {
+        call->Answer(found.status(), [&] { FillDecisions(*found, fetched, *response); });
       });
       return absl::OkStatus();
     });
   }
+
+  WatchReactor* WatchDecisions(CallContext* context,
+                               const v1::WatchDecisionsRequest* request) override {
+    return watches_.Start([&]() -> absl::StatusOr<WatchRequest> {
+      ASSIGN_OR_RETURN(const Caller caller, peers().Identify(context->peer()));
+      WatchRequest watch{.owner = caller.name};
+      ASSIGN_OR_RETURN(watch.filter, FilterOf(request->filter()));
+      if (request->has_after_id()) watch.after_id = request->after_id();
+      return watch;
+    }());
+  }
+
+ private:
+  v1::Decision ToMessage(const Decision& decision) const {
+    v1::Decision message = ToApi(decision);
+    message.set_simulated(broker().inventory.simulated());
+    CutToFit(message);
+    return message;
+  }
+
+  absl::Status Preview(const Caller& caller, const std::vector<Part>& parts,
+                       v1::SelectDeviceResponse& response) const {
+    const size_t devices = broker().inventory.devices().size();
+    if (parts.size() > 1 && parts.size() * devices > kMaxCandidates) {
+      return Error(reason::kLimitExceeded, parts.size(), " parts among ", devices, " devices are ",
+                   parts.size() * devices, " candidates to explain; the limit is ", kMaxCandidates,
+                   ", so ask about fewer parts");
+    }
+    const std::vector<Decision> decisions = broker().lessor.Preview(caller.name, parts);
+    for (const Decision& decision : decisions) *response.add_decisions() = ToMessage(decision);
+    if (decisions.size() == 1 || response.ByteSizeLong() <= kMaxMessageBytes) {
+      return absl::OkStatus();
+    }
+    return Error(reason::kLimitExceeded, "the answer takes ", FormatBytes(response.ByteSizeLong()),
+                 ", more than a message holds; ask about fewer parts, or read decisions ",
+                 decisions.front().id, " to ", decisions.back().id, " one by one");
+  }
+
+  // `found` answers a query for `fetched` decisions, which is one more than the page holds.
+  void FillDecisions(const std::vector<Decision>& found, uint32_t fetched,
+                     v1::ListDecisionsResponse& page) const {
+    size_t bytes = 0;
+    size_t count = 0;
+    for (const Decision& decision : found) {
+      bytes += BytesOf(decision);
+      if (count + 1 == fetched || (count > 0 && bytes >= kEnoughPageBytes)) break;
+      *page.add_decisions() = ToMessage(decision);
+      ++count;
+    }
+    if (count < found.size() || bytes >= kEnoughPageBytes) {
+      page.set_next_page_token(absl::StrCat(found[count - 1].id));
+    }
+  }
+
+  DecisionWatches watches_{broker().store, std::bind_front(&DecisionService::ToMessage, this)};
 };
 
 }  // namespace

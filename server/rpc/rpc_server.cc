@@ -30,13 +30,14 @@ struct ServiceKind {
   std::unique_ptr<grpc::Service> (*make)(Broker, const Peers&);
 };
 
-constexpr std::array<ServiceKind, 7> kServices = {{
+constexpr std::array<ServiceKind, 8> kServices = {{
     {"devbroker.v1.VersionService", MakeVersionService},
     {"devbroker.v1.DeviceService", MakeDeviceService},
     {"devbroker.v1.DecisionService", MakeDecisionService},
     {"devbroker.v1.LeaseService", MakeLeaseService},
     {"devbroker.v1.AdminService", MakeAdminService},
     {"devbroker.v1.BufferService", MakeBufferService},
+    {"devbroker.v1.ContextService", MakeContextService},
     {"devbroker.v1.JobService", MakeJobService},
 }};
 
@@ -61,7 +62,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
-  auto rpc = std::make_unique<RpcServer>();
+  auto rpc = std::make_unique<RpcServer>(broker.store);
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Two daemons must not share a port.
   for (const ServiceKind& kind : kServices) {
@@ -97,7 +98,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   return rpc;
 }
 
-RpcServer::RpcServer() = default;
+RpcServer::RpcServer(Store& store) : store_(store) {}
 
 RpcServer::~RpcServer() { Stop(absl::ZeroDuration()); }
 
@@ -106,6 +107,7 @@ bool RpcServer::Stop(absl::Duration grace) {
   if (server_ == nullptr) return true;
   if (!shutdown_.valid()) {
     server_->GetHealthCheckService()->Shutdown();
+    store_.DismissFollowers();  // Their calls never finish by themselves.
     shutdown_ = std::async(std::launch::async, [this, deadline = absl::Now() + grace] {
       server_->Shutdown(absl::ToChronoTime(deadline));
     });

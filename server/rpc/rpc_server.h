@@ -26,7 +26,7 @@ class RpcServer {
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
       Broker broker, const std::vector<ListenAddress>& addresses);
 
-  RpcServer();
+  explicit RpcServer(Store& store);
   ~RpcServer();
 
   // Takes no new call, gives those under way `grace` to finish, and cancels the rest. Returns
@@ -37,6 +37,7 @@ class RpcServer {
  private:
   void HandOver(UniqueFd connection);
 
+  Store& store_;
   Peers peers_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;

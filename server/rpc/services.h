@@ -20,6 +20,7 @@ std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, const Peers& p
 std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, const Peers& peers);
+std::unique_ptr<grpc::Service> MakeContextService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers);
 
 // The base of a service that implements the generated class `Generated`.

@@ -1,5 +1,8 @@
 #include "server/store/decision_rows.h"
 
+#include <algorithm>
+#include <string>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
@@ -31,9 +34,24 @@ absl::Status ReadCandidates(Database& database, Decision& decision) {
       decision.id);
 }
 
+absl::StatusOr<std::vector<Decision>> Skim(Database& database, const char* sql, uint64_t id,
+                                           size_t limit) {
+  std::vector<Decision> decisions;
+  RETURN_IF_ERROR(database.Query(
+      [&](const Row& row) {
+        decisions.push_back({.id = row.As<uint64_t>(0),
+                             .time = row.Time(1),
+                             .owner = row.Text(2),
+                             .selected = row.Text(3),
+                             .lease_id = row.Text(4)});
+      },
+      sql, std::min<uint64_t>(id, INT64_MAX), limit));
+  return decisions;
+}
+
 }  // namespace
 
-absl::Status InsertDecision(Database& database, const Decision& decision, uint64_t keep) {
+absl::Status InsertDecision(Database& database, const Decision& decision) {
   RETURN_IF_ERROR(database.Run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                                decision.id, decision.time, decision.owner, decision.purpose,
                                decision.request, decision.selected, decision.score,
@@ -43,41 +61,63 @@ absl::Status InsertDecision(Database& database, const Decision& decision, uint64
                                  position++, candidate.device, candidate.score, candidate.reason,
                                  TermsAsJson(candidate.terms)));
   }
-  if (decision.id <= keep) return absl::OkStatus();
-  return database.Run("DELETE FROM decisions WHERE id <= ?", decision.id - keep);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Decision>> ReadDecisions(Database& database,
-                                                    const DecisionQuery& query) {
-  std::vector<Decision> decisions;
+absl::Status DeleteOldestDecision(Database& database) {
+  return database.Run("DELETE FROM decisions WHERE id = (SELECT min(id) FROM decisions)");
+}
+
+absl::StatusOr<Decision> ReadDecision(Database& database, uint64_t id) {
+  Decision decision;
   RETURN_IF_ERROR(database.Query(
       [&](const Row& row) {
-        decisions.push_back({
-            .id = row.As<uint64_t>(0),
-            .time = row.Time(1),
-            .owner = row.Text(2),
-            .purpose = row.As<Purpose>(3),
-            .request = row.Text(4),
-            .selected = row.Text(5),
-            .score = row.As<int32_t>(6),
-            .explanation = row.Text(7),
-            .lease_id = row.Text(8),
-        });
+        decision = {
+            .id = id,
+            .time = row.Time(0),
+            .owner = row.Text(1),
+            .purpose = row.As<Purpose>(2),
+            .request = row.Text(3),
+            .selected = row.Text(4),
+            .score = row.As<int32_t>(5),
+            .explanation = row.Text(6),
+            .lease_id = row.Text(7),
+        };
       },
-      "SELECT id, time, owner, purpose, request, selected, score, explanation, lease_id "
-      "FROM decisions WHERE id BETWEEN ?1 AND ?2 "
-      "AND (?3 IS NULL OR time >= ?3) AND (?4 IS NULL OR time < ?4) "
-      "AND (?5 IS NULL OR owner = ?5) AND (?6 IS NULL OR selected = ?6) "
-      "AND (?7 IS NULL OR lease_id = ?7) AND (?8 IS NULL OR (selected = '') = ?8) "
-      "ORDER BY id DESC LIMIT ?9",
-      query.min_id, query.max_id, query.since, query.until, query.owner, query.selected,
-      query.lease_id, query.refused, query.limit));
-  for (Decision& decision : decisions) RETURN_IF_ERROR(ReadCandidates(database, decision));
-  return decisions;
+      "SELECT time, owner, purpose, request, selected, score, explanation, lease_id "
+      "FROM decisions WHERE id = ?",
+      id));
+  RETURN_IF_ERROR(ReadCandidates(database, decision));
+  return decision;
 }
 
-absl::StatusOr<int64_t> ReadLastDecisionId(Database& database) {
-  return database.QueryInteger("SELECT max(id) FROM decisions");
+absl::StatusOr<std::vector<Decision>> SkimUp(Database& database, uint64_t id, size_t limit) {
+  return Skim(database,
+              "SELECT id, time, owner, selected, lease_id FROM decisions "
+              "WHERE id >= ? ORDER BY id LIMIT ?",
+              id, limit);
+}
+
+absl::StatusOr<std::vector<Decision>> SkimDown(Database& database, uint64_t id, size_t limit) {
+  return Skim(database,
+              "SELECT id, time, owner, selected, lease_id FROM decisions "
+              "WHERE id <= ? ORDER BY id DESC LIMIT ?",
+              id, limit);
+}
+
+absl::StatusOr<int64_t> CountDecisions(Database& database) {
+  return database.QueryInteger("SELECT count(*) FROM decisions");
+}
+
+absl::StatusOr<int64_t> ReadDecisionCounter(Database& database) {
+  // A database may have decisions and no such counter.
+  return database.QueryInteger(
+      "SELECT max(ifnull((SELECT max(id) FROM decisions), 0), "
+      "ifnull((SELECT value FROM counters WHERE name = 'decision_id'), 0))");
+}
+
+absl::Status SetDecisionCounter(Database& database, uint64_t id) {
+  return database.Run("REPLACE INTO counters VALUES ('decision_id', ?)", id);
 }
 
 }  // namespace devbroker::server

@@ -4,8 +4,6 @@
 #define DEVBROKER_SERVER_STORE_DECISION_ROWS_H_
 
 #include <cstdint>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "server/selection/decision.h"
@@ -13,25 +11,22 @@
 
 namespace devbroker::server {
 
-// Each field that is set narrows the result.
-struct DecisionQuery {
-  uint64_t min_id = 0;
-  uint64_t max_id = INT64_MAX;
-  std::optional<absl::Time> since;
-  std::optional<absl::Time> until;  // Exclusive.
-  std::optional<std::string> owner;
-  std::optional<std::string> selected;
-  std::optional<std::string> lease_id;
-  std::optional<bool> refused;
-  uint32_t limit = 1;
-};
+absl::Status InsertDecision(Database& database, const Decision& decision);
+absl::Status DeleteOldestDecision(Database& database);
 
-// Also deletes the decisions that are `keep` or more before this one.
-absl::Status InsertDecision(Database& database, const Decision& decision, uint64_t keep);
+// `id` must be stored.
+absl::StatusOr<Decision> ReadDecision(Database& database, uint64_t id);
 
-// Newest first.
-absl::StatusOr<std::vector<Decision>> ReadDecisions(Database& database, const DecisionQuery& query);
-absl::StatusOr<int64_t> ReadLastDecisionId(Database& database);
+// Up to `limit` decisions, with only what a filter looks at: id, time, owner, selected device and
+// lease. The first lists upwards from `id` and the second downwards, both starting at `id` itself.
+absl::StatusOr<std::vector<Decision>> SkimUp(Database& database, uint64_t id, size_t limit);
+absl::StatusOr<std::vector<Decision>> SkimDown(Database& database, uint64_t id, size_t limit);
+
+absl::StatusOr<int64_t> CountDecisions(Database& database);
+
+// The highest id that may have been given to a decision, whether or not that was stored.
+absl::StatusOr<int64_t> ReadDecisionCounter(Database& database);
+absl::Status SetDecisionCounter(Database& database, uint64_t id);
 
 }  // namespace devbroker::server
 

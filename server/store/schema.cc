@@ -103,6 +103,9 @@ absl::StatusOr<Database> OpenStateDatabase(const std::filesystem::path& file) {
   // FULL syncs the log at every commit, which is what lets a commit survive a power loss.
   RETURN_IF_ERROR(database.RunScript(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
+  // The log is emptied into the database at about 4 MiB, and cut back if a commit took it further.
+  RETURN_IF_ERROR(
+      database.RunScript("PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304"));
   for (int64_t step = version; step < kFormatVersion; ++step) {
     const std::string script =
         absl::StrCat(kSteps.at(step), "PRAGMA application_id = ", kApplicationId,

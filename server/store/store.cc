@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
 #include <system_error>
 #include <utility>
 
@@ -17,7 +19,15 @@
 namespace devbroker::server {
 namespace {
 
+using Stopwatch = std::chrono::steady_clock;
+
+// Past either of these, a decision that nothing waits for is dropped.
 constexpr size_t kMaxQueuedWrites = 10'000;
+constexpr size_t kMaxQueuedBytes = size_t{16} << 20;
+
+void LogFailure(const absl::Status& status) {
+  if (!status.ok()) spdlog::error("{}", std::string(status.message()));
+}
 
 absl::StatusOr<UniqueFd> LockFolder(const std::filesystem::path& folder) {
   const std::string name = Quote(folder.string());
@@ -41,36 +51,45 @@ absl::StatusOr<UniqueFd> LockFolder(const std::filesystem::path& folder) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& folder,
-                                                   uint64_t decisions_to_keep,
+                                                   absl::string_view file_name, Retention retention,
                                                    Recovered& recovered) {
   ASSIGN_OR_RETURN(UniqueFd lock, LockFolder(folder));
-  ASSIGN_OR_RETURN(Database database, OpenStateDatabase(folder / "state.db"));
+  ASSIGN_OR_RETURN(Database database, OpenStateDatabase(folder / std::string(file_name)));
   ASSIGN_OR_RETURN(recovered.leases, ReadLeases(database));
   ASSIGN_OR_RETURN(recovered.last_fencing_token, ReadLastFencingToken(database));
-  ASSIGN_OR_RETURN(recovered.last_decision_id, ReadLastDecisionId(database));
-  return std::make_unique<Store>(std::move(lock), std::move(database), decisions_to_keep);
+  ASSIGN_OR_RETURN(History history, History::Open(database, retention));
+  recovered.last_decision_id = history.inherited_id();
+  // A full disk must not keep holders from renewing. The next commit tries again.
+  LogFailure(history.ReserveIds(database, recovered.last_decision_id));
+  return std::make_unique<Store>(std::move(lock), std::move(database), history);
 }
 
-Store::Store(UniqueFd lock, Database database, uint64_t decisions_to_keep)
+Store::Store(UniqueFd lock, Database database, History history)
     : lock_(std::move(lock)),
       database_(std::move(database)),
-      decisions_to_keep_(decisions_to_keep),
+      history_(history),
+      last_decision_id_(history.inherited_id()),
+      settled_id_(history.inherited_id()),
       thread_(&Store::Work, this) {}
 
 void Store::Grant(LeaseRecord lease, std::vector<Decision> decisions, Done committed) {
-  auto apply = [this, lease = std::move(lease), decisions = std::move(decisions)] {
-    for (const Decision& decision : decisions) {
-      RETURN_IF_ERROR(InsertDecision(database_, decision, decisions_to_keep_));
-    }
-    return InsertLease(database_, lease);
-  };
   const MutexLock lock(mutex_);
-  Enqueue({std::move(apply), std::move(committed)});
+  for (const Decision& decision : decisions) {
+    last_decision_id_ = std::max(last_decision_id_, decision.id);
+    queued_.decision_bytes += BytesOf(decision);
+  }
+  auto apply = [this, lease = std::move(lease), decisions = std::move(decisions)] {
+    RETURN_IF_ERROR(InsertLease(database_, lease));
+    for (const Decision& decision : decisions) RETURN_IF_ERROR(history_.Add(database_, decision));
+    return absl::OkStatus();
+  };
+  Enqueue(Write{std::move(apply), std::move(committed)});
 }
 
 void Store::End(uint64_t fencing_token, LeaseEnd end, Done committed) {
   const MutexLock lock(mutex_);
-  Enqueue({[=, this] { return SetLeaseEnd(database_, fencing_token, end); }, std::move(committed)});
+  Enqueue(Write{[=, this] { return SetLeaseEnd(database_, fencing_token, end); },
+                std::move(committed)});
 }
 
 void Store::Forget(uint64_t fencing_token) {
@@ -79,61 +98,159 @@ void Store::Forget(uint64_t fencing_token) {
 }
 
 void Store::Record(Decision decision) {
+  const size_t bytes = BytesOf(decision);
   const MutexLock lock(mutex_);
-  if (queued_.writes.size() >= kMaxQueuedWrites) {
-    return spdlog::warn("decision {} is not stored: the disk is too far behind", decision.id);
+  last_decision_id_ = std::max(last_decision_id_, decision.id);
+  // Only a batch that is due drops a decision, so its commit tells followers of the gap.
+  if (due_ &&
+      (queued_.writes.size() >= kMaxQueuedWrites || queued_.decision_bytes >= kMaxQueuedBytes)) {
+    ++queued_.dropped_decisions;
+    return;
   }
-  Enqueue({[this, decision = std::move(decision)] {
-    return InsertDecision(database_, decision, decisions_to_keep_);
-  }});
+  queued_.decision_bytes += bytes;
+  Enqueue(
+      Write{[this, decision = std::move(decision)] { return history_.Add(database_, decision); }});
 }
 
 void Store::FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found) {
   const MutexLock lock(mutex_);
-  queued_.reads.emplace_back([this, query = std::move(query), found = std::move(found)] {
-    found(ReadDecisions(database_, query));
+  Enqueue([this, search = DecisionSearch(std::move(query)), found = std::move(found)]() mutable {
+    const absl::StatusOr<bool> ended = search.Step(database_);
+    if (ended.ok() && !*ended) return false;
+    ended.ok() ? found(search.TakeFound()) : found(ended.status());
+    return true;
   });
-  due_ = true;
-  changed_.NotifyOne();
+}
+
+uint64_t Store::LastDecisionId() {
+  const MutexLock lock(mutex_);
+  return last_decision_id_;
+}
+
+Store::Ticket Store::Follow(DecisionFilter filter, uint64_t after_id, Callback<Stretch> read) {
+  Read step = [this, filter = std::move(filter), after_id, read = std::move(read)] {
+    read(NextStretch(filter, after_id));
+    return true;
+  };
+  const MutexLock lock(mutex_);
+  const Ticket ticket = ++last_ticket_;
+  if (dismissed_ || after_id < settled_id_) {
+    Enqueue(std::move(step));
+  } else {
+    waiting_.emplace(ticket, Follower{after_id, std::move(step)});
+  }
+  return ticket;
+}
+
+void Store::Withdraw(Ticket ticket) {
+  decltype(waiting_)::node_type withdrawn;  // Its callback is destroyed outside the lock.
+  const MutexLock lock(mutex_);
+  withdrawn = waiting_.extract(ticket);
+}
+
+void Store::DismissFollowers() {
+  const MutexLock lock(mutex_);
+  dismissed_ = true;
+  WakeFollowers();
 }
 
 void Store::Close() {
   {
     const MutexLock lock(mutex_);
-    closing_ = true;
+    closing_ = dismissed_ = true;
+    WakeFollowers();
   }
   changed_.NotifyOne();
   if (thread_.joinable()) thread_.join();
 }
 
 void Store::Enqueue(Write write) {
+  queued_.awaited |= write.committed != nullptr;
   queued_.writes.push_back(std::move(write));
   due_ = true;
   changed_.NotifyOne();
 }
 
-Store::Batch Store::NextBatch() {
-  const MutexLock lock(mutex_);
-  while (!due_ && !closing_) changed_.Wait(mutex_);
-  due_ = false;
-  return std::exchange(queued_, {});
+void Store::Enqueue(Read read) {
+  queued_.reads.push_back(std::move(read));
+  due_ = true;
+  changed_.NotifyOne();
+}
+
+void Store::WakeFollowers() {
+  for (auto it = waiting_.begin(); it != waiting_.end();) {
+    if (dismissed_ || it->second.after_id < settled_id_) {
+      Enqueue(std::move(it->second.read));
+      it = waiting_.erase(it);
+    } else {
+      ++it;
+    }
+  }
+}
+
+absl::StatusOr<Stretch> Store::NextStretch(const DecisionFilter& filter, uint64_t after_id) {
+  uint64_t settled_id = 0;
+  {
+    const MutexLock lock(mutex_);
+    if (dismissed_) {
+      return Error(reason::kShuttingDown,
+                   "devbrokerd is stopping; when it is back, resume after decision ", after_id);
+    }
+    settled_id = settled_id_;
+  }
+  return ReadStretch(database_, filter, after_id, settled_id);
 }
 
 void Store::Work() {
-  for (Batch batch = NextBatch(); !batch.writes.empty() || !batch.reads.empty();
-       batch = NextBatch()) {
-    if (!batch.writes.empty()) {
-      const absl::Status status = database_.InTransaction([&] {
-        for (const Write& write : batch.writes) RETURN_IF_ERROR(write.apply());
-        return absl::OkStatus();
-      });
-      if (!status.ok()) spdlog::error("{}", std::string(status.message()));
-      for (const Write& write : batch.writes) {
-        if (write.committed) write.committed(status);
-      }
-    }
-    for (const std::function<void()>& read : batch.reads) read();
-    batch = {};  // Frees what the callbacks hold before the wait.
+  while (std::optional<Batch> batch = NextBatch()) {
+    const Stopwatch::time_point start = Stopwatch::now();
+    if (!batch->writes.empty() || batch->dropped_decisions > 0) Commit(*batch);
+    std::ranges::move(batch->reads, std::back_inserter(reads_));
+    batch.reset();
+    // Reads get as long as the commit took, so that a flood of decisions does not starve them.
+    RunReads(Stopwatch::now() - start);
+  }
+  LogFailure(history_.ReturnIds(database_, LastDecisionId()));
+}
+
+std::optional<Store::Batch> Store::NextBatch() {
+  const MutexLock lock(mutex_);
+  while (!due_ && !closing_ && reads_.empty()) changed_.Wait(mutex_);
+  if (!due_ && queued_.writes.empty() && reads_.empty()) return std::nullopt;
+  due_ = false;
+  queued_.last_decision_id = last_decision_id_;
+  return std::exchange(queued_, {});
+}
+
+void Store::Commit(const Batch& batch) {
+  if (batch.dropped_decisions > 0) {
+    spdlog::warn("the disk is too far behind: {} up to decision {} will not be stored",
+                 Plural(batch.dropped_decisions, "decision"), batch.last_decision_id);
+  }
+  const History before = history_;
+  const absl::Status status = database_.InTransaction([&] {
+    for (const Write& write : batch.writes) RETURN_IF_ERROR(write.apply());
+    return history_.ReserveIds(database_, batch.last_decision_id);
+  });
+  if (!status.ok()) history_ = before;
+  LogFailure(status);
+  {
+    const MutexLock lock(mutex_);
+    settled_id_ = batch.last_decision_id;
+    WakeFollowers();
+  }
+  for (const Write& write : batch.writes) {
+    if (write.committed) write.committed(status);
+  }
+}
+
+// A read ends before the next begins, so only one has a result in the making.
+void Store::RunReads(Stopwatch::duration allowance) {
+  const Stopwatch::time_point end = Stopwatch::now() + allowance;
+  while (!reads_.empty()) {
+    if (reads_.front()()) reads_.pop_front();
+    const MutexLock lock(mutex_);
+    if (queued_.awaited || Stopwatch::now() >= end) return;
   }
 }
 

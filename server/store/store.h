@@ -1,10 +1,14 @@
 #ifndef DEVBROKER_SERVER_STORE_STORE_H_
 #define DEVBROKER_SERVER_STORE_STORE_H_
 
+#include <chrono>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -12,8 +16,10 @@
 #include "base/mutex.h"
 #include "base/unique_fd.h"
 #include "server/store/database.h"
-#include "server/store/decision_rows.h"
+#include "server/store/decision_reads.h"
+#include "server/store/history.h"
 #include "server/store/lease_record.h"
+#include "server/store/retention.h"
 
 namespace devbroker::server {
 
@@ -25,16 +31,17 @@ struct Recovered {
 };
 
 // The daemon's durable state. One thread applies writes in order, and commits together all that
-// arrive during the previous commit. No call waits for the disk, and callbacks run on that thread,
-// never inside the call, so callers may hold locks. Thread-safe.
+// arrive during the previous commit. Reads run between commits, in short steps, and give way to a
+// write that is waited for. No call waits for the disk, and callbacks run on that thread, never
+// inside the call, so callers may hold locks. Decisions must arrive in order of id. Thread-safe.
 class Store {
  public:
-  // Creates `folder` if need be, and fails if another daemon is using it.
+  // Creates `folder` if need be, and fails if another daemon is using it, with whatever file.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& folder,
-                                                     uint64_t decisions_to_keep,
-                                                     Recovered& recovered);
+                                                     absl::string_view file_name,
+                                                     Retention retention, Recovered& recovered);
 
-  Store(UniqueFd lock, Database database, uint64_t decisions_to_keep);
+  Store(UniqueFd lock, Database database, History history);
   ~Store() { Close(); }
 
   // Stores a lease and its decisions, all or none.
@@ -45,8 +52,18 @@ class Store {
   // Stores a decision that nothing waits for. It is dropped if the disk is far behind.
   void Record(Decision decision);
 
-  // Sees every earlier write.
+  // Newest first. Sees every earlier write.
   void FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found);
+
+  // The id of the newest decision, which may not be stored yet.
+  uint64_t LastDecisionId();
+  // Reads the stretch after `after_id`, as soon as a later decision is committed or lost.
+  using Ticket = uint64_t;
+  Ticket Follow(DecisionFilter filter, uint64_t after_id, Callback<Stretch> read);
+  // Drops a Follow() unanswered, if it is still waiting for a decision.
+  void Withdraw(Ticket ticket);
+  // Answers every Follow(), now and later, with SHUTTING_DOWN.
+  void DismissFollowers();
 
   // Finishes what is queued. Calls made after it has returned are ignored.
   void Close();
@@ -56,22 +73,47 @@ class Store {
     std::function<absl::Status()> apply;
     Done committed;  // May be empty.
   };
+  // Takes one step, and returns whether that was the last.
+  using Read = std::function<bool()>;
   struct Batch {
     std::vector<Write> writes;
-    std::vector<std::function<void()>> reads;
+    std::vector<Read> reads;
+    size_t decision_bytes = 0;
+    uint64_t dropped_decisions = 0;
+    uint64_t last_decision_id = 0;
+    bool awaited = false;  // Whether a write has a callback.
+  };
+  struct Follower {
+    uint64_t after_id = 0;
+    Read read;
   };
 
   void Enqueue(Write write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Waits for work. Returns an empty batch when it is time to end.
-  Batch NextBatch();
+  void Enqueue(Read read) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void WakeFollowers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Stretch> NextStretch(const DecisionFilter& filter, uint64_t after_id);
+
   void Work();
+  // Waits for work, unless a read is under way. Returns nothing when it is time to end.
+  std::optional<Batch> NextBatch();
+  void Commit(const Batch& batch);
+  void RunReads(std::chrono::steady_clock::duration allowance);
 
   const UniqueFd lock_;
-  Database database_;  // For `thread_` alone.
-  const uint64_t decisions_to_keep_;
+  // These three are for `thread_` alone.
+  Database database_;
+  History history_;
+  std::deque<Read> reads_;
+
   Mutex mutex_;
   Condition changed_;
   Batch queued_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_decision_id_ ABSL_GUARDED_BY(mutex_);
+  // Every decision up to this one is committed, or lost for good.
+  uint64_t settled_id_ ABSL_GUARDED_BY(mutex_);
+  std::map<Ticket, Follower> waiting_ ABSL_GUARDED_BY(mutex_);
+  Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool dismissed_ ABSL_GUARDED_BY(mutex_) = false;
   bool due_ ABSL_GUARDED_BY(mutex_) = false;
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;

@@ -1,1 +1,1 @@
-devbroker_test(store_test SOURCES store_test.cc DEPS devbroker::store)
+devbroker_test(store_test SOURCES history_test.cc store_test.cc DEPS devbroker::store)
