@@ -120,6 +120,25 @@ def test_json_log(unstarted):
     assert any(lease in message for message in messages)
 
 
+@pytest.mark.parametrize(
+    ("trace", "expected"),
+    [
+        (None, {"final score"}),
+        ("off", set()),
+        ("all", {"final score", "candidate"}),
+        ("calls", {"final score", "driver call"}),
+        ("all,calls", {"final score", "candidate", "driver call"}),
+    ],
+)
+def test_trace_levels(unstarted, trace, expected):
+    unstarted.start(*(["--trace", trace] if trace else []))
+    unstarted.nonzero([1], "--lease", unstarted.acquire()["id"])
+    assert unstarted.decisions()[0]["candidates"]
+    unstarted.stop()
+    log = unstarted.log()
+    assert {mark for mark in ["final score", "candidate", "driver call"] if mark in log} == expected
+
+
 def test_configuration_file_alone(unstarted):
     config = unstarted.folder / "config.yaml"
     config.write_text(
@@ -151,10 +170,13 @@ def test_host_quota(unstarted):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("insecure: false\nlisen: []\n", ["lisen", "line 2"]),
+        ("insecure: false\nlisen: []\n", ["lisen", "line 2", "did you mean 'listen'?"]),
         ("log:\n  level: info\n  colour: red\n", ["colour", "line 3"]),
         ("# saved on Windows\r\nlisen: []\r\n", ["lisen", "line 2"]),
         ("# old line ends\rlisen: []\r", ["lisen", "line 2"]),
+        ("retension: {decisions: 5}\n", ["did you mean 'retention'?"]),
+        ("trace: all\n", ["did you mean 'log.trace'?"]),
+        ("retention: {decision_bytes: 4KiB}\n", ["decision_bytes", "1 MiB"]),
         ("log: {level: loud}\n", ["loud"]),
         ("memory: {reserve: lots}\n", ["lots"]),
         ("insecure: perhaps\n", ["insecure"]),
@@ -178,6 +200,7 @@ def test_bad_configuration(unstarted, text, words):
         ("--frobnicate", "--frobnicate"),
         ("--log-format xml", "xml"),
         ("--log-level loud", "loud"),
+        ("--trace everything", "everything"),
         ("--config /nonexistent/config.yaml", "/nonexistent/config.yaml"),
         ("--listen unix:", "unix:"),
         ("--listen 127.0.0.1:0", "--insecure"),
