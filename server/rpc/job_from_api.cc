@@ -61,8 +61,9 @@ absl::StatusOr<SynchronizeTarget> FromApi(const v1::SynchronizeRequest& request,
   if (request.has_lease_id()) return WholeLease{request.lease_id()};
   if (request.has_device_index()) return DeviceIndex{request.device_index()};
   if (request.has_queue()) return QueueOf(request.queue());
-  ASSIGN_OR_RETURN(Selector selector, ParseSelector(request.device(), inventory));
-  return selector;
+  SynchronizeTarget target;
+  ASSIGN_OR_RETURN(target, ParseSelector(request.device(), inventory));
+  return target;
 }
 
 absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
