@@ -1,4 +1,6 @@
-devbroker_test(e2e_library SOURCES daemon_process.cc library_test.cc DEPS devbroker::client)
+devbroker_test(e2e_library
+  SOURCES daemon_process.cc library_contexts_test.cc library_simulation_test.cc library_test.cc
+  DEPS devbroker::client)
 set_tests_properties(e2e_library PROPERTIES ENVIRONMENT DEVBROKER_BUILD_DIR=${PROJECT_BINARY_DIR})
 
 # The system's packages belong to the system's Python, which need not be the first on PATH.

@@ -64,6 +64,11 @@ absl::Status DaemonProcess::Start() {
   }
   std::vector<std::string> words = {BuildDir() / "bin/devbrokerd", "--listen", address(),
                                     "--state-dir", folder_ / "state"};
+  for (const auto& [flag, contents] : files_) {
+    const fs::path file = folder_ / absl::StrCat("file", flag, ".yaml");
+    std::ofstream(file) << contents;
+    words.insert(words.end(), {flag, file});
+  }
   std::vector<char*> arguments(words.size() + 1, nullptr);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
 

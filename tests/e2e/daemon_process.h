@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ class DaemonProcess {
   DaemonProcess& operator=(const DaemonProcess&) = delete;
   ~DaemonProcess();
 
+  // From the next Start() on, `flag`, such as "--config", names a file that has `contents`.
+  void SetFile(const std::string& flag, const std::string& contents) { files_[flag] = contents; }
+
   // Returns when the daemon is ready. After Stop(), it has the same address and state.
   absl::Status Start();
   void Stop(int signal);
@@ -44,6 +48,7 @@ class DaemonProcess {
   std::vector<pid_t> SignalDrivers(int signal) const;
 
   std::filesystem::path folder_;
+  std::map<std::string, std::string> files_;
   pid_t pid_ = 0;
 };
 

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <future>
-#include <iostream>
 #include <optional>
 #include <random>
 #include <string>
@@ -16,7 +15,7 @@
 #include "devbroker/client.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/e2e/daemon_process.h"
+#include "tests/e2e/library_fixture.h"
 
 namespace devbroker {
 namespace {
@@ -27,25 +26,6 @@ using ::testing::IsEmpty;
 using ::testing::Pair;
 
 constexpr uint64_t kMiB = 1 << 20;
-
-absl::Status StatusOf(const absl::Status& status) { return status; }
-template <typename T>
-absl::Status StatusOf(const absl::StatusOr<T>& result) {
-  return result.status();
-}
-
-// "OK", else the error's reason, else its code.
-template <typename Result>
-std::string Outcome(const Result& result) {
-  const std::string reason = ErrorReason(StatusOf(result));
-  return reason.empty() ? absl::StatusCodeToString(StatusOf(result).code()) : reason;
-}
-
-// A failure throws, which fails the test with the status.
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  return std::move(result).value();
-}
 
 std::vector<int32_t> RandomBits(size_t size, uint32_t seed) {
   std::minstd_rand random(seed);
@@ -63,31 +43,8 @@ std::vector<int64_t> Argwhere(absl::Span<const int32_t> values, int64_t columns)
   return coordinates;
 }
 
-class LibraryTest : public ::testing::Test {
+class LibraryTest : public DeviceTest {
  protected:
-  void SetUp() override {
-    unsetenv("DEVBROKER_LEASE");
-    ASSERT_EQ(daemon_.Start(), absl::OkStatus());
-    client_ = Must(Client::Connect(daemon_.address()));
-    const char* selector = std::getenv("DEVBROKER_TEST_DEVICE");
-    const std::string id =
-        Must(client_->Select({.device = selector ? selector : "cpu"})).selected();
-    const v1::ListDevicesResponse inventory = Must(client_->Devices());
-    const auto found = std::ranges::find(inventory.devices(), id, &v1::Device::id);
-    ASSERT_NE(found, inventory.devices().end()) << "DEVBROKER_TEST_DEVICE selects no device";
-    device_ = *found;
-  }
-
-  void TearDown() override {
-    if (HasFailure()) std::cerr << "The daemon's log:\n" << daemon_.Log();
-  }
-
-  Lease Acquire(const LeaseOptions& options = {}) {
-    return Must(client_->Acquire({.device = device_.id()}, options));
-  }
-  Lease AcquireWithBudget(uint64_t bytes) {
-    return Must(client_->Acquire({.device = device_.id(), .memory_bytes = bytes}));
-  }
   HostTensor Small() const { return HostTensor::Of(small_, {2, 3}); }
 
   // A small buffer that a job has used, so that it is on the device and the driver is serving.
@@ -104,9 +61,6 @@ class LibraryTest : public ::testing::Test {
   }
 
   const std::vector<int32_t> small_ = {0, 7, 0, 0, 0, -2};
-  DaemonProcess daemon_;
-  std::optional<Client> client_;
-  v1::Device device_;
 };
 
 // Jobs that fit in a message

@@ -108,6 +108,9 @@ TEST(MessagesTest, RefusesWhatTheApiCannotCarry) {
   EXPECT_TRUE(CheckUtf8("it", "zoë \\ufffd \xef\xbf\xbd \n").ok());
   EXPECT_FALSE(CheckUtf8("it", "\xc3\\\xab").ok());
   EXPECT_FALSE(ToMessage({.units = 1, .share = {{1, 2}}}).ok());
+  EXPECT_FALSE(ToMessage({.units = 1, .affinity = v1::AFFINITY_DOMAIN_NUMA}).ok());
+  EXPECT_FALSE(ToMessage({.denied_aspects = {"\xff"}}).ok());
+  EXPECT_FALSE(ToMessage({.weights = {PointsIf(NameContains("\xff"), 1)}}).ok());
 }
 
 TEST(RenewerTest, RidesOutFailuresAndReportsTheLossOnce) {

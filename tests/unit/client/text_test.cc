@@ -48,6 +48,21 @@ TEST(CommandLineTest, ReadsARequestWithGlobalFlagsAfterIt) {
   EXPECT_TRUE(arguments.json);
 }
 
+TEST(CommandLineTest, GathersRepeatedFlagsAndLeavesTheDeviceEmpty) {
+  const Part part = Parse(
+                        "select --require a,b --deny c --require d --where numa=0 --where name~x "
+                        "--prefer memory:1 --affinity L3 --placement Spread")
+                        .value()
+                        .arguments.part;
+  EXPECT_EQ(part.device, "");
+  EXPECT_THAT(part.required_aspects, ElementsAre("a", "b", "d"));
+  EXPECT_THAT(part.denied_aspects, ElementsAre("c"));
+  EXPECT_EQ(part.conditions.size(), 2);
+  EXPECT_EQ(part.weights.size(), 1);
+  EXPECT_EQ(part.affinity, v1::AFFINITY_DOMAIN_L3_CACHE);
+  EXPECT_EQ(part.placement, v1::PLACEMENT_SPREAD);
+}
+
 TEST(CommandLineTest, KeepsValuesThatLookLikeFlagsOrCommands) {
   EXPECT_EQ(Parse("nonzero - -o -").value().arguments.output, "-");
   EXPECT_EQ(Parse("nonzero devices").value().arguments.input, "devices");
@@ -67,6 +82,12 @@ TEST(CommandLineTest, NamesWhatIsWrong) {
       {"select --units 1 --units 2", "--units"},
       {"select --units 1 --share 1/2", "excludes"},
       {"select --device " + std::string(4097, 'x'), "4097 bytes"},
+      {"select --affinity numa --share 1/2", "excludes"},
+      {"select --lease a --count 2", "excludes"},
+      {"select --where name", "--where: 'name>><<'"},
+      {"decisions --after 3", "requires --follow"},
+      {"decisions --follow --after -1", "--after: '-1'"},
+      {"decisions --follow --page-token 3", "excludes"},
       {"lease acquire --ttl 10ms", "at least a second"},
       {"lease acquire --label x", "KEY=VALUE"},
       {"lease release ", "empty"},
@@ -90,11 +111,21 @@ TEST(CommandLineTest, HelpIsForTheInnermostCommand) {
 }
 
 TEST(ExitCodeTest, FollowsTheReason) {
-  const std::vector<std::pair<Reason, int>> cases = {
-      {reason::kLeaseExpired, 1}, {reason::kOverBudget, 1},   {kWriteFailed, 1},
-      {reason::kBadSelector, 2},  {reason::kNotSupported, 2}, {kBadFile, 2},
-      {reason::kNoDevice, 3},     {reason::kDevicesBusy, 3},  {reason::kShuttingDown, 4},
-      {reason::kNotAllowed, 5}};
+  const std::vector<std::pair<Reason, int>> cases = {{reason::kLeaseExpired, 1},
+                                                     {reason::kOverBudget, 1},
+                                                     {kWriteFailed, 1},
+                                                     {reason::kBadSelector, 2},
+                                                     {reason::kNotSupported, 2},
+                                                     {kBadFile, 2},
+                                                     {reason::kNoDevice, 3},
+                                                     {reason::kDevicesBusy, 3},
+                                                     {reason::kShuttingDown, 4},
+                                                     {reason::kNotAllowed, 5},
+                                                     {reason::kBadSplit, 2},
+                                                     {reason::kNotInContext, 2},
+                                                     {reason::kFeatureNotSupported, 2},
+                                                     {kCheckFailed, 1},
+                                                     {kSimulated, 1}};
   for (const auto& [why, code] : cases) {
     EXPECT_EQ(static_cast<int>(ExitCodeFor(Error(why, "x"))), code) << why.name;
   }
@@ -111,6 +142,14 @@ TEST(TableTest, AlignsColumnsAndKeepsCellsOnOneLine) {
             " ID    OWNER  NOTE\n"
             " 1     -      a\\nb\\x1b\n"
             " 2345  ada    x\n");
+}
+
+TEST(TableTest, KeepsItsWidthsWhenPrintedInPieces) {
+  Table table;
+  table.Add({"LONG", "x"});
+  EXPECT_EQ(table.Flush(), "LONG  x\n");
+  table.Add({"1", "y"});
+  EXPECT_EQ(table.Flush(), "1     y\n");
 }
 
 TEST(TableTest, MeasuresCellsInTerminalColumns) {
@@ -158,7 +197,8 @@ TEST(JsonTest, PrintsDefaultsAndKeepsLargeNumbersExact) {
       "terms": []
     }
   ],
-  "lease_id": ""
+  "lease_id": "",
+  "simulated": false
 }
 )");
 }
