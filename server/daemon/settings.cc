@@ -82,10 +82,10 @@ absl::StatusOr<Trace> ParseTrace(const std::string& text) {
        absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
     ASSIGN_OR_RETURN(
         const std::optional<TraceLevel> named,
-        ParseChoice<std::optional<TraceLevel>>(std::string(word), {{"off", TraceLevel::kOff},
+        ParseChoice<std::optional<TraceLevel>>(std::string(word), {{"calls", std::nullopt},
+                                                                   {"off", TraceLevel::kOff},
                                                                    {"chosen", TraceLevel::kChosen},
-                                                                   {"all", TraceLevel::kAll},
-                                                                   {"calls", std::nullopt}}));
+                                                                   {"all", TraceLevel::kAll}}));
     if (named && level && named != level) {
       return Error(reason::kBadRequest, Quote(text), " has two levels; give off, chosen or all");
     }

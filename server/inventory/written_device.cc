@@ -302,7 +302,9 @@ class DeviceReader {
 absl::StatusOr<std::vector<WrittenDevice>> ReadWrittenDevices(const std::string& yaml,
                                                               const std::string& file) {
   ASSIGN_OR_RETURN(const std::vector<YAML::Node> documents, ParseYaml(yaml, file));
-  if (documents.empty()) return std::vector<WrittenDevice>();
+  if (documents.empty()) {
+    return FileLine{file}.Refuse("the file is empty; a machine with no device is `devices: []`");
+  }
   if (documents.size() > 1) {
     return LineOf(file, documents[1]).Refuse("a second document starts; a simulation is one");
   }

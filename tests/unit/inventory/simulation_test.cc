@@ -78,11 +78,11 @@ TEST(SimulationTest, OnlyIdBackendAndTypeAreNeeded) {
 
 TEST(SimulationTest, ReadsJson) {
   const Inventory inventory = Simulate(R"({"devices":[{"id":"a","backend":"hip","type":"gpu",
-	"name":"Caf\u00e9","vendor":"V","platform":"P","aspects":["fp64","gpu"],"has_kernels":false,
+	"name":"Caf\u00e9","vendor":"\ud83d\ude00\\ud83d\\ude00","platform":"P","aspects":["fp64","gpu"],"has_kernels":false,
 	"units":3,"memory":1073741824,"numa_node":null,"sub_devices":[]}]})");
   ASSERT_EQ(inventory.all().size(), 1);
   const hal::DeviceInfo& info = inventory.all()[0].info;
-  EXPECT_EQ(info.name + info.vendor + info.platform, "CaféVP");
+  EXPECT_EQ(info.name + info.vendor + info.platform, "Café😀\\ud83d\\ude00P");
   EXPECT_THAT(info.aspects, ElementsAre("fp64", "gpu"));
   EXPECT_FALSE(info.has_kernels);
   EXPECT_EQ(info.units.size(), 3);
@@ -91,7 +91,7 @@ TEST(SimulationTest, ReadsJson) {
 }
 
 TEST(SimulationTest, AnEmptyInventoryIsNoError) {
-  for (const char* yaml : {"", "# none\n", "devices:", "devices: []", "{}", "[]"}) {
+  for (const char* yaml : {"devices:", "devices: []", "{}", "[]"}) {
     EXPECT_THAT(Simulate(yaml).all(), IsEmpty()) << yaml;
   }
 }
@@ -172,6 +172,11 @@ TEST(SimulationTest, RefusalsNameTheLineAndTheFix) {
       {"devices: {id: g}", "expected a list"},
       {"devices: [g]", "expected `key: value`"},
       {"devices: [", "not YAML"},
+      {"", "the file is empty"},
+      {"devices:\n  - id: g\n\ttype: gpu\n", "line 3 is indented with a tab"},
+      {"devices:\n  - &g\n    id:\u00a0g\n    type: gpu\n", "line 3 has a no-break space"},
+      {"```yaml\ndevices: []\n```\n", "line 1 is a Markdown fence"},
+      {"// Ours\n{\n  \"devices\": []\n}\n", "comments start with #"},
       {"{\"devices\": []},", "not YAML"},
       {"devices: [{backend: cuda, type: gpu}]", "needs an id"},
       {"devices: [{id: g, type: gpu}]", "needs a backend"},
