@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/random_id.h"
 #include "server/leases/lessor.h"
+#include "server/selection/supply.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
@@ -114,7 +115,9 @@ std::vector<Resources> Lessor::NotLeased() {
 }
 
 Selection Lessor::Choose(const Part& part) const {
-  return Select(part, inventory_.devices(), ledger_.FreeOfVisible({Use::kBorrowed, Use::kEnding}));
+  return Select(part, inventory_.devices(), [&ledger = ledger_](const Device& device) {
+    return ledger.Free(device, {Use::kBorrowed, Use::kEnding});
+  });
 }
 
 const Device& Lessor::AwaitedFor(const Device& device) const {

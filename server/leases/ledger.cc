@@ -42,13 +42,19 @@ Ledger::Ledger(const Inventory& inventory)
 
 Resources Ledger::Free(const Device& device, std::initializer_list<Use> uses) const {
   const std::array<uint8_t, 4> counted = CountedAsFree(uses);
-  Resources free = AllOf(device);
   const Use* const states = &units_[accounts_[device.index].first_unit];
-  // Every selection runs this for every unit, so it has no branch to mispredict.
+  Resources free{hal::UnitSet(device.units()), device.leasable_memory};
+  // A selection runs this for every unit of every device. So it has no branch to mispredict, and
+  // does not fetch a root's numbers, which count from 0.
   auto kept = free.units.begin();
-  for (const uint32_t unit : device.unit_ids) {
+  const auto keep_if_free = [&](uint32_t unit) {
     *kept = unit;
     kept += counted[Slot(states[unit])];
+  };
+  if (device.parent == nullptr) {
+    for (uint32_t unit = 0, units = device.units(); unit < units; ++unit) keep_if_free(unit);
+  } else {
+    std::ranges::for_each(device.unit_ids, keep_if_free);
   }
   free.units.erase(kept, free.units.end());
 

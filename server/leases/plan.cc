@@ -2,13 +2,16 @@
 
 #include <utility>
 
+#include "server/selection/supply.h"
+
 namespace devbroker::server {
 namespace {
 
 Plan PlaceInTurn(std::span<const Part> parts, Ledger ledger, std::initializer_list<Use> passing) {
+  const auto expected = [&](const Device& device) { return ledger.Free(device, passing); };
   Plan plan;
   for (const Part& part : parts) {
-    Selection selection = Select(part, ledger.visible(), ledger.FreeOfVisible(passing));
+    Selection selection = Select(part, ledger.visible(), expected);
     if (selection.device == nullptr) {
       plan.refusal = selection.refusal;
       plan.refusing_decision = std::move(selection.decision);

@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<std::string>> ParseAspects(std::span<const std::strin
 std::optional<std::string> WhyRejected(const Aspects& aspects, const Device& device) {
   std::string why;
   const auto add = [&](absl::string_view fault, const std::string& aspect) {
-    absl::StrAppend(&why, why.empty() ? "" : "; ", fault, aspect);
+    why = absl::StrCat(why, why.empty() ? "" : "; ", fault, aspect);
   };
   for (const std::string& aspect : aspects.required) {
     if (!Has(device, aspect)) add("it lacks the required aspect ", aspect);

@@ -52,9 +52,25 @@ uint64_t MemoryFor(const Part& part, const Device& device, uint32_t units) {
 
 const char* StateOf(bool lasting) { return lasting ? " leasable" : " free"; }
 
+// Formatting a size costs more than all else that is done for a device, and in a list of devices
+// the same size comes again and again.
+class BytesFormatter {
+ public:
+  const std::string& Format(uint64_t bytes) {
+    if (std::exchange(last_, bytes) != bytes) text_ = FormatBytes(bytes);
+    return text_;
+  }
+
+ private:
+  std::optional<uint64_t> last_;
+  std::string text_;
+};
+
 std::string MemoryLack(uint64_t needed, uint64_t have, bool lasting) {
-  std::string needed_text = FormatBytes(needed);
-  std::string have_text = FormatBytes(have);
+  thread_local BytesFormatter needs;
+  thread_local BytesFormatter haves;
+  std::string needed_text = needs.Format(needed);
+  std::string have_text = haves.Format(have);
   if (needed_text == have_text) {
     needed_text = Plural(needed, "byte");
     have_text = Plural(have, "byte");
@@ -67,8 +83,8 @@ std::optional<Obstacle> WithMemory(const Part& part, uint64_t needed, uint64_t h
                                    Obstacle lack) {
   // The memory that goes with too many units is no further cause.
   if (needed > have && (part.memory || lack.reason.empty())) {
-    absl::StrAppend(&lack.reason, lack.reason.empty() ? "" : "; ",
-                    MemoryLack(needed, have, lack.lasting));
+    std::string memory = MemoryLack(needed, have, lack.lasting);
+    lack.reason = lack.reason.empty() ? std::move(memory) : absl::StrCat(lack.reason, "; ", memory);
   }
   if (lack.reason.empty()) return std::nullopt;
   return lack;
@@ -85,8 +101,8 @@ std::optional<Obstacle> ShortOfCount(const Part& part, const Device& device,
   const uint64_t memory = MemoryFor(part, device, units);
   Obstacle lack{.lasting = units > device.units() || memory > device.leasable_memory};
   if (const size_t have = lack.lasting ? device.units() : free.units.size(); units > have) {
-    lack.reason =
-        absl::StrCat("needs ", Plural(units, "unit"), ", has ", have, StateOf(lack.lasting));
+    lack.reason = absl::StrCat("needs ", units, units == 1 ? " unit, has " : " units, has ", have,
+                               StateOf(lack.lasting));
   }
   const uint64_t have = lack.lasting ? device.leasable_memory : free.memory;
   return WithMemory(part, memory, have, std::move(lack));

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/text.h"
+#include "server/selection/supply.h"
 
 namespace devbroker::server {
 namespace {
@@ -40,10 +41,17 @@ class Judge {
   }
 
   // Fills in `candidate`. Gives nothing for a device that could never serve.
-  std::optional<Contender> Assess(const Device& device, const Resources& free,
-                                  Candidate& candidate) {
+  std::optional<Contender> Assess(const Device& device, Supply supply, Candidate& candidate) {
+    std::optional<std::string> why = WhyRejected(part_.selector, device);
+    if (!why) why = WhyRejected(part_.aspects, device);
+    if (why) {
+      candidate.reason = *std::move(why);
+      return std::nullopt;
+    }
+
+    const Resources free = supply(device);
     const Amount amount{static_cast<uint32_t>(free.units.size()), free.memory};
-    std::optional<Obstacle> obstacle = FindObjection(device, amount);
+    std::optional<Obstacle> obstacle = FindUnmetCondition(device, amount);
     if (!obstacle || !obstacle->lasting) {
       std::optional<Obstacle> shortfall = FindShortfall(part_, device, free);
       if (shortfall && shortfall->lasting) some_too_small_ = true;
@@ -52,9 +60,10 @@ class Judge {
     if (obstacle) candidate.reason = std::move(obstacle->reason);
     if (obstacle && obstacle->lasting) return std::nullopt;
 
-    Contender contender{&device, PreferenceOf(device), IdleScore(device)};
+    const int32_t base = ScoreOf(part_.selector, device);
+    Contender contender{&device, PreferenceOf(device), base + IdlePoints(device)};
     if (!obstacle) {
-      contender.score = Score(device, amount, candidate);
+      contender.score = Score(base, device, amount, candidate);
       contender.serves_now = contender.score >= 0;
       const double free_share = static_cast<double>(amount.units) / device.units();
       contender.placement = part_.placement == PlacementPolicy::kSpread ? free_share : -free_share;
@@ -67,13 +76,8 @@ class Judge {
   bool some_too_small() const { return some_too_small_; }
 
  private:
-  // What the selector, the aspects and the conditions have against a device. A lasting cause comes
-  // before a passing one.
-  std::optional<Obstacle> FindObjection(const Device& device, Amount free) const {
-    std::optional<std::string> why = WhyRejected(part_.selector, device);
-    if (!why) why = WhyRejected(part_.aspects, device);
-    if (why) return Obstacle{*std::move(why), /*lasting=*/true};
-
+  // A lasting cause comes before a passing one.
+  std::optional<Obstacle> FindUnmetCondition(const Device& device, Amount free) const {
     std::optional<Obstacle> obstacle;
     for (size_t i = 0; i < needs_.size(); ++i) {
       const DeviceCondition& condition = part_.custom.conditions[i];
@@ -88,19 +92,19 @@ class Judge {
     return obstacle;
   }
 
-  int64_t IdleScore(const Device& device) const {
-    int64_t score = ScoreOf(part_.selector, device);
+  int64_t IdlePoints(const Device& device) const {
+    int64_t points = 0;
     for (const DeviceWeight& weight : part_.custom.weights) {
-      score += PointsOf(weight, device, {device.units(), device.leasable_memory}).value_or(0);
+      points += PointsOf(weight, device, {device.units(), device.leasable_memory}).value_or(0);
     }
-    return score;
+    return points;
   }
 
-  int64_t Score(const Device& device, Amount free, Candidate& candidate) const {
+  int64_t Score(int32_t base, const Device& device, Amount free, Candidate& candidate) const {
     constexpr size_t kMaxSelectorTerms = 3;
     candidate.terms.reserve(kMaxSelectorTerms + term_names_.size());
     AppendTerms(part_.selector, device, candidate.terms);
-    int64_t score = ScoreOf(part_.selector, device);
+    int64_t score = base;
     for (size_t i = 0; i < term_names_.size(); ++i) {
       if (const std::optional<int64_t> points = PointsOf(part_.custom.weights[i], device, free)) {
         candidate.terms.push_back({term_names_[i], Capped(*points)});
@@ -188,15 +192,21 @@ std::vector<Cause> CausesOf(const Decision& decision) {
 
 Selection Select(const Part& part, std::span<const Device> devices,
                  std::span<const Resources> free) {
+  return Select(part, devices, [&](const Device& device) { return free[device.index]; });
+}
+
+Selection Select(const Part& part, std::span<const Device> devices, Supply supply) {
   Selection selection{.decision = {.request = Describe(part)}};
   Decision& decision = selection.decision;
   decision.candidates.reserve(devices.size());
   Judge judge(part);
   std::optional<Contender> idle_best;
   std::vector<Contender> serving;
+  serving.reserve(devices.size());
   for (const Device& device : devices) {
-    Candidate& candidate = decision.candidates.emplace_back(Candidate{device.id});
-    const std::optional<Contender> contender = judge.Assess(device, free[device.index], candidate);
+    Candidate& candidate = decision.candidates.emplace_back();
+    candidate.device = device.id;
+    const std::optional<Contender> contender = judge.Assess(device, supply, candidate);
     if (!contender) continue;
     if (!idle_best || contender->idle_rank() > idle_best->idle_rank()) idle_best = contender;
     if (contender->serves_now) serving.push_back(*contender);

@@ -3,6 +3,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <future>
 #include <numeric>
 #include <random>
 #include <string>
@@ -11,6 +12,7 @@
 #include "server/inventory/simulation.h"
 #include "server/leases/ledger.h"
 #include "server/selection/select.h"
+#include "server/selection/supply.h"
 
 namespace devbroker::server {
 namespace {
@@ -48,8 +50,10 @@ Ledger PartlyLeased(const Inventory& inventory) {
   return ledger;
 }
 
+// As in the daemon, the thread that reads the file is not one that selects, so the holes that the
+// YAML parser leaves in its heap are not the selection's to fill.
 const Inventory& TheFleet() {
-  static const auto* const fleet = new Inventory(Fleet());
+  static const auto* const fleet = new Inventory(std::async(std::launch::async, Fleet).get());
   return *fleet;
 }
 
@@ -59,10 +63,12 @@ enum class Outcome : uint8_t { kSelected, kRefused };
 void Choose(benchmark::State& state, const char* selector, Part part, Outcome expected) {
   const Inventory& fleet = TheFleet();
   const Ledger ledger = PartlyLeased(fleet);
+  const auto expected_free = [&](const Device& device) {
+    return ledger.Free(device, {Use::kBorrowed, Use::kEnding});
+  };
   while (state.KeepRunning()) {
     if (selector != nullptr) part.selector = ParseSelector(selector, fleet).value();
-    Selection selection =
-        Select(part, fleet.devices(), ledger.FreeOfVisible({Use::kBorrowed, Use::kEnding}));
+    Selection selection = Select(part, fleet.devices(), expected_free);
     if (selection.refusal) benchmark::DoNotOptimize(RefusalMessage(selection.decision));
     if (selection.refusal.has_value() != (expected == Outcome::kRefused)) {
       state.SkipWithError("the selection had the wrong outcome");

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "server/leases/plan.h"
 #include "server/selection/select.h"
+#include "server/selection/supply.h"
 #include "tests/unit/selection/machines.h"
 #include "tests/unit/server/fixtures.h"
 
@@ -43,7 +44,8 @@ class SelectionTest : public testing::Test {
 
   Selector Named(const std::string& text) { return ParseSelector(text, *machine_).value(); }
   Selection Choose(const Part& part) {
-    return Select(part, machine_->devices(), ledger_->FreeOfVisible());
+    return Select(part, machine_->devices(),
+                  [&](const Device& device) { return ledger_->Free(device); });
   }
   // The selected device's id, or the refusal's reason.
   std::string Outcome(const Part& part) {
