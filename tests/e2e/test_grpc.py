@@ -1,85 +1,16 @@
-"""The API as any gRPC client sees it, with messages that protoc generates from the .proto files."""
+"""The API as any gRPC client sees it."""
 
-import importlib
-import shutil
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from harness import MIB, ROOT, SELECTOR, assert_argwhere, sparse
+from harness import MIB, SELECTOR, assert_argwhere, sparse
 
 grpc = pytest.importorskip("grpc")
-symbol_database = pytest.importorskip("google.protobuf.symbol_database")
 
 UINT8 = "DATA_TYPE_UINT8"
-
-
-@pytest.fixture(scope="module")
-def symbols(tmp_path_factory):
-    if not shutil.which("protoc"):
-        pytest.skip("needs protoc")
-    out = tmp_path_factory.mktemp("generated")
-    files = (ROOT / "proto").rglob("*.proto")
-    subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={out}", *files], check=True)
-    sys.path.insert(0, str(out))
-    for module in out.rglob("*_pb2.py"):
-        importlib.import_module(".".join(module.relative_to(out).with_suffix("").parts))
-    sys.path.remove(str(out))
-    return symbol_database.Default()
-
-
-class Api:
-    """Calls methods by name, with requests given as dictionaries."""
-
-    def __init__(self, symbols, channel):
-        self.symbols = symbols
-        self.channel = channel
-
-    def call(self, name, request=None):
-        service, method_name = name.split("/")
-        service = f"devbroker.v1.{service}"
-        method = self.symbols.pool.FindServiceByName(service).methods_by_name[method_name]
-        request_type = self.symbols.GetSymbol(method.input_type.full_name)
-        response_type = self.symbols.GetSymbol(method.output_type.full_name)
-        streams = (method.client_streaming, method.server_streaming)
-        stub = getattr(self.channel, "_".join("stream" if s else "unary" for s in streams))(
-            f"/{service}/{method_name}",
-            lambda fields: request_type(**fields).SerializeToString(),
-            response_type.FromString,
-        )
-        return stub(iter(request) if method.client_streaming else request or {}, timeout=60)
-
-    def failure(self, name, request=None):
-        """The name of the code, and the ErrorInfo, of a call that must fail."""
-        with pytest.raises(grpc.RpcError) as caught:
-            list(self.call(name, request))
-        error = caught.value
-        details = dict(error.trailing_metadata())["grpc-status-details-bin"]
-        status = self.symbols.GetSymbol("devbroker.status.v1.Status").FromString(details)
-        assert (status.code, status.message) == (error.code().value[0], error.details())
-        (detail,) = status.details
-        assert detail.type_url == "type.googleapis.com/google.rpc.ErrorInfo"
-        info = self.symbols.GetSymbol("devbroker.status.v1.ErrorInfo").FromString(detail.value)
-        assert info.domain == "devbroker"
-        return error.code().name, info
-
-    def reason(self, name, request=None):
-        code, info = self.failure(name, request)
-        return code, info.reason
-
-    def acquire(self, **part):
-        request = {"parts": [{"device": SELECTOR, **part}]}
-        return self.call("LeaseService/AcquireLease", request).lease.id
-
-
-@pytest.fixture
-def api(symbols, broker):
-    with grpc.insecure_channel(broker.address) as channel:
-        yield Api(symbols, channel)
 
 
 def spec(*shape):
@@ -129,7 +60,7 @@ def test_refusal_points_to_its_decision(api, device):
 
 
 def test_decisions_come_in_pages(api):
-    made = [api.call("DecisionService/SelectDevice").decision.id for _ in range(7)]
+    made = [api.call("DecisionService/SelectDevice").decisions[0].id for _ in range(7)]
     listed, token = [], ""
     for _ in range(3):
         page = api.call("DecisionService/ListDecisions", {"page_size": 3, "page_token": token})
@@ -220,11 +151,6 @@ def test_upload_past_the_budget_is_refused_at_its_header(api):
         {"preemptible": True},
         {"no_ttl": True},
         {"use": "LEASE_USE_PROGRAM"},
-        {"parts": [{"affinity": "AFFINITY_DOMAIN_NUMA"}]},
-        {"parts": [{"required_aspects": ["fp64"]}]},
-        {"parts": [{"denied_aspects": ["fp64"]}]},
-        {"parts": [{"custom_selector": {"conditions": [{"name_contains": "x"}]}}]},
-        {"parts": [{"placement": "PLACEMENT_SPREAD"}]},
         {"parts": [{"minimum_isolation": {"compute": "ENFORCEMENT_EXCLUSIVE"}}]},
         {"parts": [{"near_part": 0}]},
         {"parts": [{"distinct_device": True}]},
@@ -236,14 +162,55 @@ def test_planned_field_is_refused_and_not_ignored(api, broker, message):
     assert broker.lease_ids() == []
 
 
-def test_planned_jobs_and_queues_are_refused(api):
-    queue = {"lease_id": api.acquire()}
-    for method, message in [
-        ("JobService/SubmitJob", {"add_scalar": {"queue": queue}}),
-        ("JobService/Synchronize", {"queue": queue | {"context_id": "c"}}),
-        ("DecisionService/SelectDevice", {"context_id": "c"}),
-    ]:
-        assert api.reason(method, message) == ("UNIMPLEMENTED", "NOT_SUPPORTED")
+def where(**condition):
+    return {"custom_selector": {"conditions": [condition]}}
+
+
+def weighing(**weight):
+    return {"custom_selector": {"weights": [weight]}}
+
+
+@pytest.mark.parametrize(
+    ("part", "reason"),
+    [
+        ({"device": " "}, "BAD_SELECTOR"),
+        ({"device": "gpu:cpu"}, "BAD_SELECTOR"),
+        ({"denied_aspects": ["fp128"]}, "BAD_SELECTOR"),
+        ({"required_aspects": ["fp64"] * 65}, "BAD_REQUEST"),
+        ({"affinity": 0}, "BAD_REQUEST"),
+        ({"affinity": 99}, "BAD_REQUEST"),
+        ({"placement": 99}, "BAD_REQUEST"),
+        (where(negate=True), "BAD_REQUEST"),
+        (where(name_contains=""), "BAD_REQUEST"),
+        (where(vendor_contains="x" * 257), "BAD_REQUEST"),
+        (weighing(points=1_000_001), "BAD_REQUEST"),
+        (weighing(points=-(2**31)), "BAD_REQUEST"),
+        (weighing(points=1, per=99), "BAD_REQUEST"),
+        (weighing(points=1, condition={"negate": True}), "BAD_REQUEST"),
+        ({"custom_selector": {"conditions": [{"numa_node": 0}] * 65}}, "BAD_REQUEST"),
+        ({"custom_selector": {"weights": [{"points": 1}] * 65}}, "BAD_REQUEST"),
+    ],
+)
+def test_malformed_part(api, part, reason):
+    for method in ("DecisionService/SelectDevice", "LeaseService/AcquireLease"):
+        assert api.reason(method, {"parts": [part]}) == ("INVALID_ARGUMENT", reason)
+
+
+def test_a_custom_selector_at_every_limit_is_served(api):
+    conditions = [{"name_contains": "x" * 256, "negate": True}] * 64
+    custom = {"conditions": conditions, "weights": [{"points": 1_000_000}] * 64}
+    request = {"parts": [{"device": SELECTOR, "custom_selector": custom}]}
+    (decision,) = api.call("DecisionService/SelectDevice", request).decisions
+    (winner,) = (each for each in decision.candidates if each.device == decision.selected)
+    assert sum(term.points for term in winner.terms) == decision.score > 64_000_000
+
+
+def test_selection_answers_for_each_part_up_to_the_first_refusal(api, broker, device):
+    request = {"parts": [{"device": device["id"]}] * 3}
+    decisions = api.call("DecisionService/SelectDevice", request).decisions
+    assert [decision.selected for decision in decisions] == [device["id"], ""]
+    assert broker.lease_ids() == []
+    assert api.reason("DecisionService/SelectDevice", {"parts": [{}] * 257})[1] == "BAD_REQUEST"
 
 
 def test_same_request_id_gives_the_same_job(api):

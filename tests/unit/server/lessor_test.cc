@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "server/jobs/dispatcher.h"
+#include "tests/unit/selection/machines.h"
 #include "tests/unit/server/fixtures.h"
 
 namespace devbroker::server {
@@ -30,9 +31,9 @@ class LessorTest : public FolderTest {
     machine_ = std::move(machine);
     clock_ = std::make_unique<ManualClock>();
     Recovered recovered;
-    store_ = Store::Open(folder_, 1000, recovered).value();
+    store_ = Store::Open(folder_, "state.db", Retention(), recovered).value();
     lessor_ = std::make_unique<Lessor>(
-        *machine_, *store_, *clock_, recovered.last_decision_id, ended_to_keep,
+        *machine_, *store_, *clock_, recovered.last_decision_id, ended_to_keep, TraceLevel::kOff,
         [this](const std::string& id, const absl::Status& cause, std::function<void()> stopped) {
           if (dispatcher_ != nullptr) return dispatcher_->StopWork(id, cause, std::move(stopped));
           cause_ = cause;
@@ -292,6 +293,123 @@ TEST_F(LessorTest, ASynchronizeIsRecordedAsSuch) {
   EXPECT_EQ(Decisions().at(0).request, "default, to synchronize");
 }
 
+TEST_F(LessorTest, APreviewPlacesPartsInTurnUpToTheFirstRefusalAndTakesNothing) {
+  Borrow();
+  const std::vector<Part> parts(4, {.size = UnitCount{3}});
+  const std::vector<Decision> decisions = lessor_->Preview("ann", parts);
+  ASSERT_EQ(decisions.size(), 3);
+  EXPECT_EQ(decisions[1].selected, "cuda-a");
+  EXPECT_EQ(decisions[2].candidates.at(0).reason, "needs 3 units, has 2 free");
+  EXPECT_FALSE(decisions[2].simulated);
+  EXPECT_EQ(Decisions().at(0).id, decisions[2].id);
+  EXPECT_EQ(FreeUnits(), 8);
+}
+
+TEST_F(LessorTest, SelectionInAContextIgnoresWhatIsFreeAndNeverTakesTheRunnerUp) {
+  Restart(MachineOf({{"cuda", "a"}, {"native_cpu", "b", hal::DeviceType::kCpu}}));
+  const Device* gpu = machine_->Find("cuda-a");
+  const Device* cpu = machine_->Find("native_cpu-b");
+  Acquire(8);
+  const Part huge{.size = UnitCount{99}, .memory = 99 * kGiB};
+  EXPECT_EQ(lessor_->SelectInContext("ann", huge, gpu).value().selected, gpu->id);
+  EXPECT_EQ(lessor_->SelectInContext("ann", {hal::DeviceType::kAccelerator}, gpu).value().selected,
+            "");
+  for (const Device* member : {cpu, static_cast<const Device*>(nullptr)}) {
+    const absl::Status outside = lessor_->SelectInContext("ann", {}, member).status();
+    EXPECT_TRUE(HasReason(outside, reason::kNotInContext));
+    EXPECT_EQ(outside.message(), "Selected device is not in the given context.");
+    const Decision stored = Decisions().at(0);
+    EXPECT_EQ(absl::StrCat(stored.id), DetailsOf(outside)["decision_id"]);
+    EXPECT_EQ(stored.selected, "");
+    EXPECT_THAT(stored.explanation, HasSubstr("The selector chose cuda-a."));
+  }
+}
+
+// A GPU and its two halves, all visible.
+class OverlapTest : public LessorTest {
+ protected:
+  OverlapTest() { Restart(Simulate(kHalvedGpu, kEveryLevel)); }
+
+  Awaited<Lease> AskFor(const std::string& id, Part part = {}) {
+    part.selector = IdSelector{id};
+    Awaited<Lease> lease;
+    lessor_->Acquire({"ann", {std::move(part)}, absl::Seconds(30)}, lease.callback());
+    return lease;
+  }
+  Awaited<Loan> BorrowFrom(const std::string& id, uint64_t memory = 0) {
+    Awaited<Loan> loan;
+    ticket_ = lessor_->Borrow({"ann", IdSelector{id}, memory}, loan.callback());
+    return loan;
+  }
+  static Loan Lent(Awaited<Loan> loan) {
+    EXPECT_TRUE(loan.ready());
+    return loan.Get().value();
+  }
+
+  Lessor::Ticket ticket_ = 0;
+};
+
+TEST_F(OverlapTest, ALeaseOnADeviceThatIsNowHiddenCarriesOnAndKeepsItsUnits) {
+  const Lease half = AskFor("g.1").Get().value();
+  EXPECT_TRUE(half.simulated);
+  Restart(Simulate(kHalvedGpu));
+  EXPECT_TRUE(Renew(Ann(), half.record.id).ok());
+  EXPECT_THAT(lessor_->NotLeased()[0].units, ElementsAre(0, 1, 2, 3));
+  EXPECT_TRUE(Release(half.record.id).Get().value().simulated);
+  EXPECT_TRUE(AskFor("g").Get().ok());
+}
+
+TEST_F(OverlapTest, HalvesAreLentAtOnceAndAJobForTheWholeKeepsItsPlaceInLine) {
+  const Loan first = Lent(BorrowFrom("g.0"));
+  const Loan second = Lent(BorrowFrom("g.1"));
+  Awaited<Loan> whole = BorrowFrom("g");
+  lessor_->Return(first);
+  Awaited<Loan> later = BorrowFrom("g.0");
+  EXPECT_FALSE(whole.ready() || later.ready());
+  lessor_->Return(second);
+  EXPECT_FALSE(later.ready());
+  const Loan all = Lent(std::move(whole));
+  EXPECT_EQ(all.resources.units.size(), 8);
+  lessor_->Return(all);
+  EXPECT_TRUE(later.ready());
+}
+
+TEST_F(OverlapTest, AWithdrawnJobHoldsBackNoOther) {
+  Lent(BorrowFrom("g.0"));
+  BorrowFrom("g");
+  const Lessor::Ticket whole = ticket_;
+  Awaited<Loan> later = BorrowFrom("g.1");
+  EXPECT_FALSE(later.ready());
+  lessor_->Withdraw(whole);
+  EXPECT_TRUE(later.ready());
+}
+
+TEST_F(OverlapTest, ALeaseRequestHoldsBackOnlyTheJobsThatOverlapIt) {
+  const Loan first = Lent(BorrowFrom("g.0"));
+  Awaited<Lease> lease = AskFor("g.0", {.size = UnitCount{1}});
+  lessor_->Return(Lent(BorrowFrom("g.1")));
+  Awaited<Loan> whole = BorrowFrom("g");
+  lessor_->Return(first);
+  EXPECT_TRUE(lease.Get().ok());
+  EXPECT_EQ(Lent(std::move(whole)).resources.units.size(), 7);
+}
+
+TEST_F(OverlapTest, RequestsWaitOutASiblingsLoanThatHasTheirMemory) {
+  ASSERT_TRUE(AskFor("g", {.size = UnitCount{1}, .memory = 5 * kGiB}).Get().ok());
+  const Loan first = Lent(BorrowFrom("g.0"));
+  EXPECT_EQ(first.resources.memory, 3 * kGiB);
+  Awaited<Loan> sibling = BorrowFrom("g.1", kGiB);
+  Awaited<Loan> later = BorrowFrom("g.0", kGiB);
+  Awaited<Lease> lease = AskFor("g.1", {.size = UnitCount{1}});
+  Decisions();
+  EXPECT_FALSE(sibling.ready() || lease.ready());
+  lessor_->Return(first);
+  EXPECT_TRUE(lease.Get().ok());
+  EXPECT_FALSE(later.ready());
+  lessor_->Return(Lent(std::move(sibling)));
+  EXPECT_TRUE(later.ready());
+}
+
 // Gives a window at every step, and never ends by itself.
 class EndlessTask final : public Task {
  public:
@@ -330,7 +448,7 @@ class JobsTest : public LessorTest {
   }
 
   HostMemory memory_{*clock_, kGiB};
-  Dispatcher jobs_{*machine_, *lessor_, *clock_, memory_};
+  Dispatcher jobs_{*machine_, *lessor_, *clock_, memory_, /*log_calls=*/false};
   Strand strand_;
   BorrowedContexts contexts_;
   int windows_ = 0;
@@ -396,7 +514,7 @@ TEST_F(JobsTest, AFailureOutlastsItsLeaseUnlessTheOwnersReleaseCausedIt) {
     const auto task = std::make_shared<EndlessTask>(
         Surroundings{strand_, *clock_, memory_},
         std::make_shared<Borrower>(*lessor_, strand_, *clock_, contexts_, LoanRequest{}),
-        JobReport{.owner = "ann", .lease_id = "lease"}, nullptr);
+        JobReport{.owner = "ann", .queue = {"lease"}}, nullptr);
     book.Keep(task, "");
     task->Abort(EndedError("lease", {reason, clock_->WallNow()}));
     book.ForgetLease("lease");
