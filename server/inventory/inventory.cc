@@ -10,6 +10,7 @@
 #include "base/misspelling.h"
 #include "base/text.h"
 #include "server/inventory/exposure.h"
+#include "server/inventory/split.h"
 #include "server/inventory/words.h"
 
 namespace devbroker::server {
@@ -131,6 +132,10 @@ void Inventory::Fill(std::span<const DeviceTree> roots, std::optional<uint64_t> 
           .parent = parent == nullptr ? nullptr : &devices_[places.at(parent)],
       };
       devices_[index].info.units = tree.topology;
+      for (const ByAffinity rule : kAffinityRules) {
+        std::vector<hal::UnitSet> groups = AffinityGroups(root.topology, tree.unit_ids, rule);
+        if (!groups.empty()) devices_[index].affinity_groups[rule.domain] = std::move(groups);
+      }
       indices_.try_emplace(absl::AsciiStrToLower(tree.id), index);
     });
   }

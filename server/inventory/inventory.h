@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -35,6 +36,8 @@ struct Device {
   Isolation isolation;  // For the broker's jobs.
   // Its units, as indices into root().info.units. Leases and drivers use these numbers.
   hal::UnitSet unit_ids;
+  // What AffinityGroups() gives for those, where it gives any, so that no selection works it out.
+  std::map<std::optional<hal::AffinityDomain>, std::vector<hal::UnitSet>> affinity_groups;
   // Null for a root. A part draws on the units and the memory of all its ancestors.
   const Device* parent = nullptr;
   // Shared by a root and its parts. Null if the device is simulated.

@@ -1,7 +1,6 @@
 #include "server/inventory/split.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
 
@@ -14,11 +13,6 @@ namespace {
 
 using hal::AffinityDomain;
 using Children = std::vector<hal::UnitSet>;
-
-// In the order that `next_partitionable` tries them.
-constexpr std::array kDomains = {AffinityDomain::kNuma, AffinityDomain::kL4Cache,
-                                 AffinityDomain::kL3Cache, AffinityDomain::kL2Cache,
-                                 AffinityDomain::kL1Cache};
 
 Children GroupsSharing(Topology topology, const hal::UnitSet& units, AffinityDomain domain) {
   Children groups;
@@ -110,8 +104,9 @@ std::string Describe(const SplitRule& rule) {
 
 Children AffinityGroups(Topology topology, const hal::UnitSet& units, ByAffinity rule) {
   if (rule.domain) return GroupsSharing(topology, units, *rule.domain);
-  for (const AffinityDomain domain : kDomains) {
-    if (Children groups = GroupsSharing(topology, units, domain); groups.size() > 1) return groups;
+  for (const auto& [domain] : kAffinityRules) {
+    if (!domain) break;
+    if (Children groups = GroupsSharing(topology, units, *domain); groups.size() > 1) return groups;
   }
   return {};
 }
@@ -119,11 +114,9 @@ Children AffinityGroups(Topology topology, const hal::UnitSet& units, ByAffinity
 Splitting SplittingOf(Topology topology, const hal::UnitSet& units) {
   if (units.size() < 2) return {};
   Splitting splitting{.max_children = static_cast<uint32_t>(units.size())};
-  const auto advertise = [&](ByAffinity rule) {
+  for (const ByAffinity rule : kAffinityRules) {
     if (!AffinityGroups(topology, units, rule).empty()) splitting.domains.push_back(rule);
-  };
-  for (const AffinityDomain domain : kDomains) advertise({domain});
-  advertise({});
+  }
   return splitting;
 }
 

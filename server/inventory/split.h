@@ -3,6 +3,7 @@
 #ifndef DEVBROKER_SERVER_INVENTORY_SPLIT_H_
 #define DEVBROKER_SERVER_INVENTORY_SPLIT_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -30,6 +31,14 @@ struct ByAffinity {
   std::optional<hal::AffinityDomain> domain;
 };
 using SplitRule = std::variant<Equally, ByCounts, ByAffinity>;
+
+// In the order that `next_partitionable`, which comes last, tries them.
+inline constexpr std::array<ByAffinity, 6> kAffinityRules = {{{hal::AffinityDomain::kNuma},
+                                                              {hal::AffinityDomain::kL4Cache},
+                                                              {hal::AffinityDomain::kL3Cache},
+                                                              {hal::AffinityDomain::kL2Cache},
+                                                              {hal::AffinityDomain::kL1Cache},
+                                                              {}}};
 
 // SYCL's name: "numa", "L3_cache", "next_partitionable" and so on.
 absl::string_view NameOf(ByAffinity rule);

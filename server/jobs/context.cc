@@ -2,18 +2,12 @@
 
 #include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
 
 namespace devbroker::server {
-namespace {
-
-absl::Status ClosedError() { return Error(reason::kLeaseEnded, "the context's lease has ended"); }
-
-}  // namespace
 
 void Context::Open(Strand& strand, Callback<std::shared_ptr<ContextProxy>> opened) {
-  if (closed_) return opened(ClosedError());
+  if (!closed_.ok()) return opened(closed_);
   if (proxy_ != nullptr && !proxy_->lost()) return opened(proxy_);
   awaiting_open_.push_back(std::move(opened));
   if (awaiting_open_.size() > 1) return;
@@ -33,12 +27,12 @@ void Context::OnOpened(const absl::StatusOr<std::shared_ptr<ContextProxy>>& prox
                            .detail = Plural(info_.members.size(), "member")});
   }
   const auto waiters = std::exchange(awaiting_open_, {});
-  if (closed_) Close();
-  for (const auto& opened : waiters) closed_ ? opened(ClosedError()) : opened(proxy);
+  if (!closed_.ok()) Close();
+  for (const auto& opened : waiters) closed_.ok() ? opened(proxy) : opened(closed_);
 }
 
-void Context::Close() {
-  closed_ = true;
+void Context::Close(absl::Status cause) {
+  closed_.Update(std::move(cause));
   if (!awaiting_open_.empty()) return;  // OnOpened() comes back here.
   const std::shared_ptr<LastCall> all_closed = std::move(family_.all_closed);
   if (proxy_ == nullptr) return;

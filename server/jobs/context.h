@@ -66,8 +66,8 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // Calls `opened` on the strand.
   void Open(Strand& strand, Callback<std::shared_ptr<ContextProxy>> opened);
-  // For good. No job's call may be in flight.
-  void Close();
+  // For good: Open() then fails with `cause`. No job's call may be in flight.
+  void Close(absl::Status cause = absl::AbortedError("the context is closed"));
 
   // Puts one request's calls in the trace.
   CallObserver Observer(uint32_t member, CallPurpose purpose) const;
@@ -79,7 +79,7 @@ class Context : public std::enable_shared_from_this<Context> {
   const ContextInfo info_;
   Family family_;
   std::atomic<bool> deleted_ = false;
-  bool closed_ = false;
+  absl::Status closed_;
   std::shared_ptr<ContextProxy> proxy_;
   std::vector<Callback<std::shared_ptr<ContextProxy>>> awaiting_open_;
 };

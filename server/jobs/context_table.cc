@@ -78,18 +78,18 @@ size_t ContextTable::MemberCount() const {
   return MemberCountLocked();
 }
 
-void ContextTable::Close(absl::Status cause, std::function<void()> closed) {
+void ContextTable::Close(const absl::Status& cause, std::function<void()> closed) {
   std::shared_ptr<LastCall> all_closed;
   std::vector<Made> made;
   {
     const MutexLock lock(mutex_);
-    closed_ = std::move(cause);
+    closed_ = cause;
     all_closed = std::move(family_.all_closed);
     made = made_;
   }
   all_closed->Set(std::move(closed));
   for (const Made& one : made) {
-    if (const std::shared_ptr<Context> context = one.context.lock()) context->Close();
+    if (const std::shared_ptr<Context> context = one.context.lock()) context->Close(cause);
   }
 }
 

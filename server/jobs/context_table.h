@@ -34,7 +34,7 @@ class ContextTable {
 
   // Closes every context, refuses new ones with `cause`, and calls `closed` on any thread once all
   // their memory is cleared and freed. For the jobs' strand.
-  void Close(absl::Status cause, std::function<void()> closed);
+  void Close(const absl::Status& cause, std::function<void()> closed);
 
  private:
   struct Entry {

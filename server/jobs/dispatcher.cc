@@ -37,13 +37,11 @@ absl::Status EarlierFailure(const JobReport& job) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock,
-                       HostMemory& host_memory, bool log_calls)
-    : inventory_(inventory),
-      lessor_(lessor),
+Dispatcher::Dispatcher(Lessor& lessor, Clock& clock, HostMemory& host_memory, bool log_calls)
+    : lessor_(lessor),
       clock_(clock),
       host_memory_(host_memory),
-      workspaces_(inventory, lessor, surroundings(), log_calls) {
+      workspaces_(lessor, surroundings(), log_calls) {
   if (log_calls) {
     borrowed_contexts_.trace = std::make_shared<CallTrace>(clock, "a job with no lease", true);
   }
@@ -73,8 +71,8 @@ absl::StatusOr<std::shared_ptr<Task>> Dispatcher::Download(const Caller& caller,
 void Dispatcher::Submit(const Caller& caller, const std::string& lease_id,
                         absl::StatusOr<AdmittedJob> admitted, std::string request_id,
                         Callback<JobReport> submitted) {
-  if (const absl::StatusOr<Lease> lease = lessor_.GetActive(caller, lease_id); !lease.ok()) {
-    return submitted(lease.status());
+  if (const absl::Status allowed = lessor_.Authorize(caller, lease_id); !allowed.ok()) {
+    return submitted(allowed);
   }
   const absl::Status admission = admitted.status();
   const NewTask made = admission.ok() ? MakeTask(*std::move(admitted), nullptr) : NewTask();
@@ -98,8 +96,8 @@ void Dispatcher::Submit(const Caller& caller, const std::string& lease_id,
 
 void Dispatcher::Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
                          Inquiry inquiry, Delivery<JobReport> deliver) {
-  if (const absl::StatusOr<Lease> lease = lessor_.GetActive(caller, lease_id); !lease.ok()) {
-    deliver(lease.status());
+  if (const absl::Status allowed = lessor_.Authorize(caller, lease_id); !allowed.ok()) {
+    deliver(allowed);
     return;
   }
   strand_.Run([this, lease_id, job_id = std::move(job_id), inquiry, deliver = std::move(deliver)] {
@@ -130,7 +128,7 @@ void Dispatcher::Synchronize(const Caller& caller, const SynchronizeTarget& targ
       if (deliver(EarlierFailure(*failure))) book_.MarkReported(*failure);
     } else {
       deliver(Synchronized{device, clock_.WallNow(), absl::FromChrono(clock_.Now() - start),
-                           inventory_.simulated()});
+                           lessor_.inventory().simulated()});
     }
   };
   strand_.Run([this, scope = *scope, finish = std::move(finish)] {
@@ -144,13 +142,14 @@ void Dispatcher::StopWork(const std::string& lease_id, const absl::Status& cause
   if (workspace == nullptr) return stopped();
   strand_.Run([this, lease_id, cause, workspace, stopped = std::move(stopped)] {
     workspace->buffers.Close(cause);
-    const auto open = std::make_shared<size_t>(workspace->partitions.size());
+    const std::vector<std::shared_ptr<Partition>> partitions = workspace->partitions();
+    const auto open = std::make_shared<size_t>(partitions.size());
     const auto on_closed = strand_.Wrap([this, lease_id, workspace, open, stopped] {
       if (--*open > 0) return;
       book_.ForgetLease(lease_id);
       stopped();
     });
-    for (const std::shared_ptr<Partition>& partition : workspace->partitions) {
+    for (const std::shared_ptr<Partition>& partition : partitions) {
       partition != nullptr ? partition->Close(cause, on_closed) : on_closed();
     }
   });
@@ -195,12 +194,12 @@ absl::StatusOr<Scope> Dispatcher::ScopeOf(const Caller& caller, const Synchroniz
     ASSIGN_OR_RETURN(const Device* selected, lessor_.Resolve(caller.name, *selector));
     scope.device = device = selected->id;
   } else if (const auto* numbered = std::get_if<DeviceIndex>(&target)) {
-    if (numbered->index >= inventory_.devices().size()) {
+    const std::span<const Device> devices = lessor_.inventory().devices();
+    if (numbered->index >= devices.size()) {
       return Error(reason::kBadRequest, "there is no device with the index ", numbered->index,
-                   "; the daemon has ", Plural(inventory_.devices().size(), "device"),
-                   ", counted from 0");
+                   "; the daemon has ", Plural(devices.size(), "device"), ", counted from 0");
     }
-    scope.device = device = inventory_.devices()[numbered->index].id;
+    scope.device = device = devices[numbered->index].id;
   } else if (const auto* whole = std::get_if<WholeLease>(&target)) {
     ASSIGN_OR_RETURN(const Lease lease, lessor_.GetActive(caller, whole->id));
     scope.lease_id = whole->id;

@@ -23,8 +23,7 @@ using Delivery = std::function<bool(absl::StatusOr<T>)>;
 class Dispatcher {
  public:
   // With `log_calls`, every driver call is logged.
-  Dispatcher(const Inventory& inventory, Lessor& lessor, Clock& clock, HostMemory& host_memory,
-             bool log_calls);
+  Dispatcher(Lessor& lessor, Clock& clock, HostMemory& host_memory, bool log_calls);
 
   Workspaces& workspaces() { return workspaces_; }
 
@@ -65,7 +64,6 @@ class Dispatcher {
                                 std::string& device);
   Surroundings surroundings() { return {strand_, clock_, host_memory_}; }
 
-  const Inventory& inventory_;
   Lessor& lessor_;
   Clock& clock_;
   HostMemory& host_memory_;

@@ -6,7 +6,6 @@
 #include "absl/numeric/int128.h"
 #include "base/error.h"
 #include "base/quantity.h"
-#include "base/random_id.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 
@@ -32,7 +31,7 @@ NonzeroTask::NonzeroTask(Surroundings surroundings, std::shared_ptr<Site> site, 
                          Listener listener, NonzeroJob job)
     : Task(surroundings, std::move(site), std::move(report), std::move(listener)),
       job_(std::move(job)),
-      result_id_(job_.output == NonzeroOutput::kBuffer ? RandomId("buffer") : "") {}
+      result_id_(job_.output == NonzeroOutput::kBuffer ? job_.workspace->buffers.NewId() : "") {}
 
 void NonzeroTask::Step(const Claim& claim) {
   claim_ = claim;

@@ -11,11 +11,16 @@
 
 namespace devbroker::server {
 
-// The in-order queue of one member of a lease's context. It keeps the context alive.
+// The in-order queue of one member of a lease's context. It keeps the context alive, and the
+// lease from being idle.
 class Queue final : public Site {
  public:
-  Queue(std::shared_ptr<Partition> partition, std::shared_ptr<Context> context, uint32_t member)
-      : partition_(std::move(partition)), context_(std::move(context)), member_(member) {}
+  Queue(std::shared_ptr<Partition> partition, std::shared_ptr<Context> context, uint32_t member,
+        Activity::Use use)
+      : partition_(std::move(partition)),
+        context_(std::move(context)),
+        member_(member),
+        use_(std::move(use)) {}
 
   Partition& partition() const { return *partition_; }
   const Context& context() const { return *context_; }
@@ -38,6 +43,7 @@ class Queue final : public Site {
   std::shared_ptr<Partition> partition_;
   std::shared_ptr<Context> context_;
   uint32_t member_;
+  Activity::Use use_;
 };
 
 }  // namespace devbroker::server

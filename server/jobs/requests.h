@@ -50,6 +50,7 @@ struct AdmittedJob {
 struct AdmittedUpload {
   std::shared_ptr<Workspace> workspace;
   std::shared_ptr<Buffer> buffer;
+  Activity::Use use;
 };
 
 struct WholeLease {

@@ -9,16 +9,39 @@
 
 namespace devbroker::server {
 
+Workspace::Workspace(const Lease& lease, std::shared_ptr<CallTrace> trace)
+    : lease_id(lease.record.id),
+      activity(lease.activity),
+      trace(std::move(trace)),
+      buffers(lease.restored),
+      partitions_(lease.record.partitions.size()) {}
+
+std::vector<std::shared_ptr<Partition>> Workspace::partitions() const {
+  const MutexLock lock(mutex_);
+  return partitions_;
+}
+
+bool Workspace::complete() const {
+  const MutexLock lock(mutex_);
+  return std::count(partitions_.begin(), partitions_.end(), nullptr) == 0;
+}
+
+void Workspace::SetPartition(uint32_t index, std::shared_ptr<Partition> partition) {
+  const MutexLock lock(mutex_);
+  partitions_[index] = std::move(partition);
+}
+
 absl::StatusOr<std::shared_ptr<Partition>> Workspace::FindPartition(uint32_t index) const {
-  if (index >= partitions.size()) {
-    return Error(reason::kBadRequest, lease_id, " has ", Plural(partitions.size(), "partition"),
+  const MutexLock lock(mutex_);
+  if (index >= partitions_.size()) {
+    return Error(reason::kBadRequest, lease_id, " has ", Plural(partitions_.size(), "partition"),
                  ", so none with the index ", index);
   }
-  if (partitions[index] == nullptr) {
+  if (partitions_[index] == nullptr) {
     return Error(reason::kDeviceLost,
                  "the driver of the lease's device failed to list it; see `devbroker devices`");
   }
-  return partitions[index];
+  return partitions_[index];
 }
 
 absl::StatusOr<Queue> Workspace::FindQueue(const QueueName& name) const {
@@ -35,7 +58,7 @@ absl::StatusOr<Queue> Workspace::FindQueue(const QueueName& name) const {
                  ", of which it is not a member; make a context that has it");
   }
   const auto index = static_cast<uint32_t>(member - members.begin());
-  return Queue(std::move(partition), std::move(context), index);
+  return Queue(std::move(partition), std::move(context), index, activity->Begin());
 }
 
 }  // namespace devbroker::server

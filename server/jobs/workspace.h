@@ -12,17 +12,28 @@
 
 namespace devbroker::server {
 
-// What a lease has once it is used for jobs.
-struct Workspace {
+// What a lease has once it is used for jobs. Thread-safe.
+class Workspace {
+ public:
+  Workspace(const Lease& lease, std::shared_ptr<CallTrace> trace);
+
   // These fail unless the partition can run jobs.
   absl::StatusOr<std::shared_ptr<Partition>> FindPartition(uint32_t index) const;
   absl::StatusOr<Queue> FindQueue(const QueueName& name) const;
 
-  std::string lease_id;
-  // As in the lease; null where the device is not in the inventory. Never changes.
-  std::vector<std::shared_ptr<Partition>> partitions;
+  // As in the lease; null where the device has yet to be listed.
+  std::vector<std::shared_ptr<Partition>> partitions() const;
+  bool complete() const;
+  void SetPartition(uint32_t index, std::shared_ptr<Partition> partition);
+
+  const std::string lease_id;
+  const std::shared_ptr<Activity> activity;
+  const std::shared_ptr<CallTrace> trace;
   BufferTable buffers;
-  std::shared_ptr<CallTrace> trace;
+
+ private:
+  mutable Mutex mutex_;
+  std::vector<std::shared_ptr<Partition>> partitions_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace devbroker::server

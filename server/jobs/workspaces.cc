@@ -1,11 +1,11 @@
 #include "server/jobs/workspaces.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "base/error.h"
-#include "base/random_id.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 
@@ -44,25 +44,34 @@ absl::StatusOr<Viewed> View(const Workspace& workspace, const BufferView& view,
 
 absl::StatusOr<std::shared_ptr<Workspace>> Workspaces::Open(const Caller& caller,
                                                             const std::string& lease_id) {
-  ASSIGN_OR_RETURN(const Lease lease, lessor_.GetActive(caller, lease_id));
+  RETURN_IF_ERROR(lessor_.Authorize(caller, lease_id));
   const MutexLock lock(mutex_);
-  if (const auto found = by_lease_.find(lease_id); found != by_lease_.end()) return found->second;
+  const auto found = by_lease_.find(lease_id);
+  if (found != by_lease_.end() && found->second->complete()) return found->second;
 
-  // If the lease began to end a moment ago, Remove() has come and gone.
-  RETURN_IF_ERROR(lessor_.CheckActive(lease_id));
-  auto workspace = std::make_shared<Workspace>();
-  workspace->lease_id = lease_id;
-  workspace->trace = std::make_shared<CallTrace>(surroundings_.clock, lease_id, log_calls_);
-  for (const PartitionRecord& record : lease.record.partitions) {
-    const Device* device = inventory_.Find(record.device);
-    const uint32_t index = workspace->partitions.size();
-    workspace->partitions.push_back(
-        device == nullptr
-            ? nullptr
-            : std::make_shared<Partition>(lessor_, surroundings_.strand, lease_id, index, *device,
-                                          record.resources, workspace->trace));
+  // Asked under the lock: if the lease began to end a moment ago, Remove() has come and gone.
+  ASSIGN_OR_RETURN(const Lease lease, lessor_.GetActive(caller, lease_id));
+  std::shared_ptr<Workspace>& workspace = by_lease_[lease_id];
+  if (workspace == nullptr) {
+    workspace = std::make_shared<Workspace>(
+        lease, std::make_shared<CallTrace>(surroundings_.clock, lease_id, log_calls_));
   }
-  return by_lease_[lease_id] = std::move(workspace);
+  Furnish(lease, *workspace);
+  return workspace;
+}
+
+void Workspaces::Furnish(const Lease& lease, Workspace& workspace) {
+  for (uint32_t index = 0; index < lease.record.partitions.size(); ++index) {
+    const PartitionRecord& record = lease.record.partitions[index];
+    const Device* device = inventory().Find(record.device);
+    if (device == nullptr || workspace.FindPartition(index).ok() ||
+        !std::ranges::includes(device->unit_ids, record.resources.units)) {
+      continue;
+    }
+    workspace.SetPartition(
+        index, std::make_shared<Partition>(lessor_, surroundings_.strand, lease.record.id, index,
+                                           *device, record.resources, workspace.trace));
+  }
 }
 
 absl::StatusOr<std::shared_ptr<Partition>> Workspaces::OpenPartition(const Caller& caller,
@@ -95,12 +104,13 @@ void Workspaces::DeleteContext(const Caller& caller, const std::string& lease_id
   const absl::Status removed =
       found.ok() ? (*found)->contexts().Remove(context_id) : found.status();
   if (!removed.ok()) return deleted(removed);
-  surroundings_.strand.Run([workspace = *opened, partition, deleted = std::move(deleted)] {
-    for (const std::shared_ptr<Buffer>& buffer : workspace->buffers.OfPartition(partition)) {
-      workspace->partitions[partition]->schedule().Tidy(buffer);
-    }
-    deleted(absl::OkStatus());
-  });
+  surroundings_.strand.Run(
+      [workspace = *opened, home = *found, partition, deleted = std::move(deleted)] {
+        for (const std::shared_ptr<Buffer>& buffer : workspace->buffers.OfPartition(partition)) {
+          home->schedule().Tidy(buffer);
+        }
+        deleted(absl::OkStatus());
+      });
 }
 
 std::shared_ptr<Workspace> Workspaces::Remove(const std::string& lease_id) {
@@ -142,7 +152,7 @@ absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller, const Nonzer
   if (const uint64_t bytes = job.spec.bytes(); view == nullptr && !job.dry_run && bytes > 0) {
     if (queue == nullptr) {
       RETURN_IF_ERROR(lessor_.CheckLoan({caller.name, std::get<Selector>(request.target), bytes}));
-    } else if (const Budget& budget = job.workspace->partitions[queue->partition]->budget();
+    } else if (const Budget& budget = std::get<Queue>(admitted.target).partition().budget();
                bytes > budget.free()) {
       return budget.Refusal("the input", bytes, kMakeRoom);
     }
@@ -180,9 +190,10 @@ absl::StatusOr<AdmittedUpload> Workspaces::AdmitUpload(const Caller& caller,
   if (spec.bytes() > 0) {
     ASSIGN_OR_RETURN(host, surroundings_.host_memory.Take(caller.name, spec.bytes()));
   }
-  auto buffer = std::make_shared<Buffer>(BufferInfo{RandomId("buffer"), lease_id, partition, spec},
-                                         *std::move(charge), std::move(host));
-  return AdmittedUpload{std::move(workspace), std::move(buffer)};
+  auto buffer =
+      std::make_shared<Buffer>(BufferInfo{workspace->buffers.NewId(), lease_id, partition, spec},
+                               *std::move(charge), std::move(host));
+  return AdmittedUpload{workspace, std::move(buffer), workspace->activity->Begin()};
 }
 
 }  // namespace devbroker::server

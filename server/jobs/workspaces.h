@@ -20,13 +20,10 @@ namespace devbroker::server {
 class Workspaces {
  public:
   // With `log_calls`, the leases' driver calls are logged as well as traced.
-  Workspaces(const Inventory& inventory, Lessor& lessor, Surroundings surroundings, bool log_calls)
-      : inventory_(inventory),
-        lessor_(lessor),
-        surroundings_(surroundings),
-        log_calls_(log_calls) {}
+  Workspaces(Lessor& lessor, Surroundings surroundings, bool log_calls)
+      : lessor_(lessor), surroundings_(surroundings), log_calls_(log_calls) {}
 
-  const Inventory& inventory() const { return inventory_; }
+  const Inventory& inventory() const { return lessor_.inventory(); }
 
   // Fails unless the lease is active and the caller may use it.
   absl::StatusOr<std::shared_ptr<Workspace>> Open(const Caller& caller,
@@ -54,7 +51,9 @@ class Workspaces {
                                              uint32_t partition, const hal::TensorSpec& spec);
 
  private:
-  const Inventory& inventory_;
+  // Gives the workspace a partition for each of the lease's whose device is listed by now.
+  void Furnish(const Lease& lease, Workspace& workspace);
+
   Lessor& lessor_;
   const Surroundings surroundings_;
   const bool log_calls_;

@@ -30,12 +30,16 @@ std::string Verdict(const Candidate& candidate) {
 
 }  // namespace
 
-void DecisionLog::Stamp(const std::string& owner, Purpose purpose, Decision& decision) {
-  decision.id = ++last_id_;
+void DecisionLog::Date(const std::string& owner, Purpose purpose, Decision& decision) const {
   decision.time = clock_.WallNow();
   decision.owner = owner;
   decision.purpose = purpose;
-  decision.simulated = inventory_.simulated();
+  decision.simulated = inventory_->simulated();
+}
+
+void DecisionLog::Stamp(const std::string& owner, Purpose purpose, Decision& decision) {
+  decision.id = ++last_id_;
+  Date(owner, purpose, decision);
   if (trace_ != TraceLevel::kOff && spdlog::should_log(spdlog::level::info)) Log(decision);
 }
 
@@ -53,7 +57,7 @@ absl::Status DecisionLog::Refuse(const std::string& owner, Purpose purpose, Deci
 void DecisionLog::Log(const Decision& decision) const {
   const std::string name =
       absl::StrCat(decision.simulated ? "simulated " : "", "decision ", decision.id);
-  const Device* selected = inventory_.Find(decision.selected);
+  const Device* selected = inventory_->Find(decision.selected);
   const std::string outcome =
       selected == nullptr
           ? absl::StrCat("refused: ", RefusalMessage(decision))

@@ -19,7 +19,13 @@ class DecisionLog {
  public:
   DecisionLog(const Inventory& inventory, Store& store, const Clock& clock, uint64_t last_id,
               TraceLevel trace)
-      : inventory_(inventory), store_(store), clock_(clock), trace_(trace), last_id_(last_id) {}
+      : inventory_(&inventory), store_(store), clock_(clock), trace_(trace), last_id_(last_id) {}
+
+  void set_inventory(const Inventory& inventory) { inventory_ = &inventory; }
+  void set_trace(TraceLevel trace) { trace_ = trace; }
+
+  // Completes a decision but for its id, for one that is neither logged nor stored.
+  void Date(const std::string& owner, Purpose purpose, Decision& decision) const;
 
   // Completes a decision and logs it, for a caller that stores it with its lease.
   void Stamp(const std::string& owner, Purpose purpose, Decision& decision);
@@ -34,10 +40,10 @@ class DecisionLog {
  private:
   void Log(const Decision& decision) const;
 
-  const Inventory& inventory_;
+  const Inventory* inventory_;
   Store& store_;
   const Clock& clock_;
-  const TraceLevel trace_;
+  TraceLevel trace_;
   uint64_t last_id_;
 };
 

@@ -16,6 +16,18 @@ const char* PastTense(EndReason reason) {
       return "was revoked by an admin";
     case EndReason::kDeviceGone:
       return "lost its device";
+    case EndReason::kRebooted:
+      return "was ended by a restart of the machine";
+    case EndReason::kPreempted:
+      return "was preempted by a request of higher priority";
+    case EndReason::kIdle:
+      return "was ended for being idle";
+    case EndReason::kLifetimeReached:
+      return "reached its maximum lifetime";
+    case EndReason::kDisconnected:
+      return "was ended when the stream that it was tied to closed";
+    case EndReason::kDrained:
+      return "was ended by a drain of its device";
   }
   return "ended";
 }

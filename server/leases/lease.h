@@ -1,20 +1,27 @@
+// What callers ask of the lessor, and what they are told.
+
 #ifndef DEVBROKER_SERVER_LEASES_LEASE_H_
 #define DEVBROKER_SERVER_LEASES_LEASE_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "base/error.h"
+#include "server/leases/activity.h"
+#include "server/selection/decision.h"
 #include "server/selection/part.h"
 #include "server/store/lease_record.h"
 
 namespace devbroker::server {
+
+inline constexpr size_t kMaxLabels = 64;
 
 // Who is making a call, as the RPC layer has established.
 struct Caller {
@@ -25,20 +32,86 @@ struct Caller {
 struct LeaseRequest {
   std::string owner;
   std::vector<Part> parts;  // At least one.
-  absl::Duration ttl;
+  std::optional<absl::Duration> ttl;
   std::string request_id;
   std::map<std::string, std::string> labels;
+  absl::Duration wait;  // How long it stays in line if it can't be served at once.
+  int32_t priority = 0;
+  bool preemptible = false;
+};
+
+struct PlaceInLine {
+  uint32_t position = 0;  // From 1.
+  Decision decision;      // Why the request can't be served yet. It is not stored, and has no id.
 };
 
 // Numbered like devbroker.v1.LeaseState.
 enum class LeaseState : uint8_t { kActive = 1, kEnding, kEnded };
 
+// A request to the holder to finish and release.
+struct Notice {
+  EndReason reason = EndReason::kPreempted;  // Or kDrained.
+  std::string message;
+  std::optional<absl::Time> deadline;
+};
+
 // A lease at one moment.
 struct Lease {
   LeaseRecord record;
   LeaseState state = LeaseState::kActive;
-  std::optional<absl::Time> expire_time;  // While it is active.
+  // These three are for an active lease.
+  std::optional<absl::Time> expire_time;
+  std::optional<absl::Time> lifetime_end_time;
+  std::vector<Notice> notices;
   bool simulated = false;
+  bool restored = false;  // It was granted before the daemon last started.
+  std::shared_ptr<Activity> activity;
+};
+
+struct LeaseEvent {
+  // Numbered like devbroker.v1.LeaseEvent.Kind.
+  enum class Kind : uint8_t {
+    kCurrent = 1,
+    kPreempting,
+    kDraining,
+    kDeviceFault,
+    kEnded,
+    kReprieved,
+    kDeviceRecovered,
+  };
+
+  Kind kind = Kind::kCurrent;
+  Lease lease;
+  std::string message;
+  std::optional<absl::Time> deadline;
+};
+
+// The leases that have units of a device, or of one that contends with it. Ending ones count.
+struct Holders {
+  std::vector<Lease> oldest;  // Up to 1,000.
+  size_t count = 0;
+};
+
+struct LabelChange {
+  std::map<std::string, std::string> set;
+  std::vector<std::string> remove;  // Applied first.
+};
+
+// What a job with no lease wants.
+struct LoanRequest {
+  std::string owner;
+  Selector selector;
+  uint64_t memory = 0;
+  // The device of the job's previous loan. Getting it again is no new decision.
+  const Device* previous = nullptr;
+};
+
+// All of a device that is not leased, lent to one job while it computes.
+struct Loan {
+  const Device* device = nullptr;
+  Resources resources;
+  uint64_t decision_id = 0;  // 0 if it is the previous device.
+  uint64_t ticket = 0;
 };
 
 // "was released", "expired" and so on.

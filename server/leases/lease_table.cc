@@ -7,22 +7,25 @@ LeaseEntry& LeaseTable::Add(LeaseRecord record) {
   if (!record.request_id.empty())
     by_request_.try_emplace({record.owner, record.request_id}, &entry);
   live_[record.fencing_token] = &entry;
+  if (record.preemptible) preemptible_.insert(&entry);
   entry.record = std::move(record);
   return entry;
 }
 
-void LeaseTable::Remove(const LeaseEntry& entry) {
+void LeaseTable::Remove(LeaseEntry& entry) {
   const LeaseRecord& record = entry.record;
   if (FindRequest(record.owner, record.request_id) == &entry) {
     by_request_.erase({record.owner, record.request_id});
   }
   live_.erase(record.fencing_token);
+  preemptible_.erase(&entry);
   by_id_.erase(by_id_.find(record.id));
 }
 
 std::optional<uint64_t> LeaseTable::Retire(LeaseEntry& entry) {
   entry.phase = LeaseEntry::Phase::kEnded;
   live_.erase(entry.record.fencing_token);
+  preemptible_.erase(&entry);
   ended_.push_back(&entry);
   if (ended_.size() <= ended_to_keep_) return std::nullopt;
   const uint64_t token = ended_.front()->record.fencing_token;

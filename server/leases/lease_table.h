@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,11 +28,26 @@ struct LeaseEntry {
     kEnded,
   };
 
+  struct Notice {
+    EndReason reason = EndReason::kPreempted;
+    std::string message;
+    std::optional<Instant> deadline;
+  };
+  // A drain's notice has its device's id for a key.
+  static constexpr const char* kPreemptionKey = "";
+
   LeaseRecord record;
   Phase phase = Phase::kGranting;
   // For each partition; null if the device is not in the inventory.
   std::vector<const Device*> devices;
-  Instant deadline;
+  bool restored = false;
+  bool device_gone = false;         // It ends as soon as it is active.
+  std::optional<Instant> deadline;  // Of its TTL.
+  std::map<std::string, Notice> notices;
+  std::shared_ptr<Activity> activity;  // Null until it is active.
+  // What the labels will be once the changes on their way to the disk are there, and how many.
+  std::map<std::string, std::string> coming_labels;
+  size_t label_changes = 0;
   Clock::Timer timer;
   bool work_told_to_stop = false;
   // It ends when both of these are true.
@@ -48,7 +65,7 @@ class LeaseTable {
   explicit LeaseTable(size_t ended_to_keep) : ended_to_keep_(ended_to_keep) {}
 
   LeaseEntry& Add(LeaseRecord record);
-  void Remove(const LeaseEntry& entry);
+  void Remove(LeaseEntry& entry);
 
   // Moves an entry among the ended ones. If that makes too many, removes the oldest of them and
   // returns its fencing token.
@@ -60,12 +77,15 @@ class LeaseTable {
 
   // The entries that are not retired, by fencing token.
   const std::map<uint64_t, LeaseEntry*>& live() const { return live_; }
+  // Those of them that are preemptible.
+  const std::set<LeaseEntry*>& preemptible() const { return preemptible_; }
 
  private:
   const size_t ended_to_keep_;
   absl::node_hash_map<std::string, LeaseEntry> by_id_;
   absl::flat_hash_map<std::pair<std::string, std::string>, LeaseEntry*> by_request_;
   std::map<uint64_t, LeaseEntry*> live_;
+  std::set<LeaseEntry*> preemptible_;
   std::deque<LeaseEntry*> ended_;
 };
 

@@ -5,6 +5,9 @@
 #include <iostream>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+
 namespace devbroker::server {
 namespace {
 
@@ -26,10 +29,19 @@ bool IsWithin(const Device& part, const Device& whole) {
 
 bool Overlap(const Device& a, const Device& b) { return IsWithin(a, b) || IsWithin(b, a); }
 
+bool Contend(const Device& a, const Device& b) {
+  if (&a.root() == &b.root()) return Overlap(a, b);
+  return a.root().info.hardware_id == b.root().info.hardware_id;
+}
+
 Ledger::Ledger(const Inventory& inventory)
-    : visible_(inventory.devices()), accounts_(inventory.all().size()) {
+    : all_(inventory.all()), visible_(inventory.devices()), accounts_(inventory.all().size()) {
+  absl::flat_hash_map<absl::string_view, const Device*> first_views;
   for (const Device& device : inventory.all()) {
     if (device.parent != nullptr) continue;
+    const Device* first = first_views.try_emplace(device.info.hardware_id, &device).first->second;
+    accounts_[device.index].next_view = &device;
+    std::swap(accounts_[device.index].next_view, accounts_[first->index].next_view);
     accounts_[device.index].first_unit = units_.size();
     units_.resize(units_.size() + device.units(), Use::kFree);
   }
@@ -69,11 +81,26 @@ Resources Ledger::Free(const Device& device, std::initializer_list<Use> uses) co
   return free;
 }
 
-std::vector<Resources> Ledger::FreeOfVisible(std::initializer_list<Use> uses) const {
-  std::vector<Resources> free;
-  free.reserve(visible_.size());
-  for (const Device& device : visible_) free.push_back(Free(device, uses));
-  return free;
+Offer Ledger::OfferOf(const Device& device, std::initializer_list<Use> uses,
+                      bool even_if_closed) const {
+  Offer offer{Free(device, uses)};
+  for (auto [bar, end] = bars_.equal_range(device.index); bar != end; ++bar) {
+    if (bar->second.closure && even_if_closed) continue;
+    offer.bar = bar->second.reason;
+    return offer;
+  }
+  const std::array<uint8_t, 4> counted = CountedAsFree(uses);
+  if (const Device* view =
+          FindOtherView(device, [&](Use use) { return counted[Slot(use)] == 0; })) {
+    offer.bar = absl::StrCat("its hardware is held through another driver, as ", view->id);
+  }
+  return offer;
+}
+
+Ledger Ledger::Idle() const {
+  Ledger idle = Freeing({Use::kLeased, Use::kEnding, Use::kBorrowed});
+  idle.LiftBars();
+  return idle;
 }
 
 Ledger Ledger::Freeing(std::initializer_list<Use> uses) const {
@@ -90,8 +117,10 @@ Ledger Ledger::Freeing(std::initializer_list<Use> uses) const {
 
 bool Ledger::IsLent(const Device& device) const {
   const size_t first = accounts_[device.index].first_unit;
-  return std::ranges::any_of(device.unit_ids,
-                             [&](uint32_t unit) { return units_[first + unit] == Use::kBorrowed; });
+  return std::ranges::any_of(
+             device.unit_ids,
+             [&](uint32_t unit) { return units_[first + unit] == Use::kBorrowed; }) ||
+         FindOtherView(device, [](Use use) { return use == Use::kBorrowed; }) != nullptr;
 }
 
 bool Ledger::Has(const Device& device, const Resources& resources, Use use) const {
@@ -115,6 +144,48 @@ void Ledger::Move(const Device& device, const Resources& resources, Use from, Us
     accounts_[level->index].memory[Slot(from)] -= resources.memory;
     accounts_[level->index].memory[Slot(to)] += resources.memory;
   }
+}
+
+void Ledger::Reserve(const Device& device, const Resources& resources) {
+  const size_t first = accounts_[device.index].first_unit;
+  for (const uint32_t unit : resources.units) units_[first + unit] = Use::kLeased;
+  for (const Device* level = &device; level != nullptr; level = level->parent) {
+    std::array<uint64_t, 4>& memory = accounts_[level->index].memory;
+    uint64_t wanted = resources.memory;
+    for (const Use use : {Use::kFree, Use::kBorrowed, Use::kEnding}) {
+      const uint64_t taken = std::min(wanted, memory[Slot(use)]);
+      wanted -= taken;
+      memory[Slot(use)] -= taken;
+      memory[Slot(Use::kLeased)] += taken;
+    }
+  }
+}
+
+void Ledger::Close(const Device& device, const std::string& reason, bool whole_hardware) {
+  AddBar(device, {reason, /*closure=*/true}, whole_hardware);
+}
+
+void Ledger::Withhold(const Device& device, const std::string& reason) {
+  AddBar(device, {reason}, /*whole_hardware=*/true);
+}
+
+void Ledger::AddBar(const Device& device, const Bar& bar, bool whole_hardware) {
+  for (const Device& other : all_) {
+    if (whole_hardware ? Contend(device, other) : Overlap(device, other)) {
+      bars_.emplace(other.index, bar);
+    }
+  }
+}
+
+const Device* Ledger::FindOtherView(const Device& device,
+                                    absl::FunctionRef<bool(Use)> matches) const {
+  const Device* const root = &device.root();
+  for (const Device* view = accounts_[root->index].next_view; view != root;
+       view = accounts_[view->index].next_view) {
+    const auto units = std::span(units_).subspan(accounts_[view->index].first_unit, view->units());
+    if (std::ranges::any_of(units, matches)) return view;
+  }
+  return nullptr;
 }
 
 }  // namespace devbroker::server

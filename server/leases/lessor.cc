@@ -1,5 +1,8 @@
+// Lessor: a lease's life after its grant.
+
 #include "server/leases/lessor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -29,39 +32,17 @@ absl::Status CheckNotEnded(const LeaseEntry& entry) {
 
 }  // namespace
 
-Lessor::Lessor(const Inventory& inventory, Store& store, Clock& clock, uint64_t last_decision_id,
-               size_t ended_to_keep, TraceLevel trace, StopWork stop_work)
-    : inventory_(inventory),
-      store_(store),
+Lessor::Lessor(const Inventory& inventory, Store& store, Clock& clock, Options options,
+               StopWork stop_work)
+    : store_(store),
       clock_(clock),
+      boot_id_(std::move(options.boot_id)),
       stop_work_(std::move(stop_work)),
+      inventory_(&inventory),
+      policy_(std::move(options.policy)),
       ledger_(inventory),
-      table_(ended_to_keep),
-      decisions_(inventory, store, clock, last_decision_id, trace) {}
-
-void Lessor::Restore(Recovered recovered) {
-  const MutexLock lock(mutex_);
-  last_fencing_token_ = recovered.last_fencing_token;
-  for (LeaseRecord& record : recovered.leases) {
-    LeaseEntry& entry = table_.Add(std::move(record));
-    if (entry.record.end) {
-      entry.end_stored = true;
-      Retire(entry);
-      continue;
-    }
-    bool gone = false;
-    for (const PartitionRecord& partition : entry.record.partitions) {
-      const Device* device = inventory_.Find(partition.device);
-      const bool fits = device != nullptr && ledger_.Has(*device, partition.resources, Use::kFree);
-      if (fits) ledger_.Move(*device, partition.resources, Use::kFree, Use::kLeased);
-      entry.devices.push_back(fits ? device : nullptr);
-      gone |= device != nullptr ? !fits : !inventory_.MayBeHidden(partition.device);
-    }
-    Activate(entry);
-    spdlog::info("{} of {} is restored", entry.record.id, entry.record.owner);
-    if (gone) BeginEnding(entry, EndReason::kDeviceGone);
-  }
-}
+      table_(options.ended_to_keep),
+      decisions_(inventory, store, clock, options.last_decision_id, policy_.trace) {}
 
 void Lessor::Renew(const Caller& caller, const std::string& id, Callback<Lease> renewed) {
   Deferred after;
@@ -72,7 +53,9 @@ void Lessor::Renew(const Caller& caller, const std::string& id, Callback<Lease> 
   if (entry.record.end) {
     return ReportEnd(entry, EndedError(id, *entry.record.end), std::move(renewed), after);
   }
-  entry.deadline = After(clock_.Now(), entry.record.ttl);  // Its timer finds this when it fires.
+  // Its timer finds the new deadline when it fires.
+  if (entry.record.ttl) entry.deadline = After(clock_.Now(), *entry.record.ttl);
+  if (std::exchange(entry.record.tenure.grace_ends, std::nullopt)) StoreTenure(entry);
   after.Call(std::move(renewed), Snapshot(entry));
 }
 
@@ -81,6 +64,44 @@ absl::StatusOr<Lease> Lessor::GetActive(const Caller& caller, const std::string&
   ASSIGN_OR_RETURN(const LeaseEntry* entry, FindOwn(caller, id));
   RETURN_IF_ERROR(CheckNotEnded(*entry));
   return Snapshot(*entry);
+}
+
+absl::Status Lessor::Authorize(const Caller& caller, const std::string& id) {
+  const MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindOwn(caller, id));
+  return CheckNotEnded(*entry);
+}
+
+void Lessor::Relabel(const Caller& caller, const std::string& id, const LabelChange& change,
+                     Callback<Lease> changed) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  const absl::StatusOr<LeaseEntry*> found = FindOwn(caller, id);
+  if (!found.ok()) return after.Call(std::move(changed), found.status());
+  LeaseEntry& entry = **found;
+  if (entry.record.end) {
+    return ReportEnd(entry, EndedError(id, *entry.record.end), std::move(changed), after);
+  }
+  auto labels = entry.label_changes > 0 ? entry.coming_labels : entry.record.labels;
+  for (const std::string& key : change.remove) labels.erase(key);
+  for (const auto& [key, value] : change.set) labels[key] = value;
+  if (labels.size() > kMaxLabels) {
+    return after.Call(std::move(changed),
+                      Error(reason::kBadRequest, "the lease would have ", labels.size(),
+                            " labels; the limit is ", kMaxLabels));
+  }
+  ++entry.label_changes;
+  entry.coming_labels = labels;
+  // The store answers in order, so the entry can't have finished ending before this is called.
+  auto stored = [this, &entry, labels, changed = std::move(changed)](const absl::Status& status) {
+    Deferred after;
+    const MutexLock lock(mutex_);
+    if (--entry.label_changes == 0) entry.coming_labels.clear();
+    if (!status.ok()) return after.Call(changed, status);
+    entry.record.labels = labels;
+    after.Call(changed, Snapshot(entry));
+  };
+  store_.SetLabels(entry.record.fencing_token, std::move(labels), std::move(stored));
 }
 
 void Lessor::End(const Caller& caller, const std::string& id, EndReason reason,
@@ -100,14 +121,14 @@ void Lessor::End(const Caller& caller, const std::string& id, EndReason reason,
 
 absl::Status Lessor::CheckActive(const std::string& id) {
   const MutexLock lock(mutex_);
-  const LeaseEntry* entry = table_.Find(id);
-  return entry == nullptr ? NotFound(id) : CheckNotEnded(*entry);
+  ASSIGN_OR_RETURN(const LeaseEntry* entry, FindEntry(id));
+  return CheckNotEnded(*entry);
 }
 
 void Lessor::ConfirmActive(const std::string& id, Done confirmed) {
   Deferred after;
   const MutexLock lock(mutex_);
-  LeaseEntry* entry = table_.Find(id);
+  LeaseEntry* entry = FindEntry(id).value_or(nullptr);
   if (entry == nullptr) return after.Call(std::move(confirmed), NotFound(id));
   if (!entry->record.end) return after.Call(std::move(confirmed), absl::OkStatus());
   ReportEnd(*entry, EndedError(id, *entry->record.end), std::move(confirmed), after);
@@ -155,14 +176,28 @@ void Lessor::ReportEnd(LeaseEntry& entry, absl::Status error, Done told, Deferre
 }
 
 Lease Lessor::Snapshot(const LeaseEntry& entry) const {
-  Lease lease{.record = entry.record, .simulated = inventory_.simulated()};
+  Lease lease{.record = entry.record,
+              .simulated = inventory().simulated(),
+              .restored = entry.restored,
+              .activity = entry.activity};
   if (entry.end_stored) {
     lease.state = entry.phase == Phase::kEnding ? LeaseState::kEnding : LeaseState::kEnded;
-  } else {
-    lease.expire_time = clock_.WallNow() + absl::FromChrono(entry.deadline - clock_.Now());
-    lease.record.end.reset();
+    return lease;
+  }
+  lease.record.end.reset();
+  if (entry.deadline) lease.expire_time = WallTimeOf(*entry.deadline);
+  if (entry.record.ttl && policy_.max_lifetime) {
+    lease.lifetime_end_time = WallTimeOf(After(entry.record.tenure.start, *policy_.max_lifetime));
+  }
+  for (const auto& [key, notice] : entry.notices) {
+    lease.notices.push_back({notice.reason, notice.message});
+    if (notice.deadline) lease.notices.back().deadline = WallTimeOf(*notice.deadline);
   }
   return lease;
+}
+
+absl::Time Lessor::WallTimeOf(Instant instant) const {
+  return clock_.WallNow() + absl::FromChrono(instant - clock_.Now());
 }
 
 void Lessor::Move(const LeaseEntry& entry, Use from, Use to) {
@@ -178,14 +213,27 @@ void Lessor::Answer(LeaseEntry& entry, const absl::StatusOr<Lease>& answer, Defe
   }
 }
 
-void Lessor::Activate(LeaseEntry& entry) {
-  entry.phase = Phase::kActive;
-  entry.deadline = After(clock_.Now(), entry.record.ttl);
-  WatchDeadline(entry);
+std::optional<std::pair<Instant, EndReason>> Lessor::Doom(const LeaseEntry& entry) const {
+  std::optional<std::pair<Instant, EndReason>> first;
+  const auto consider = [&](std::optional<Instant> due, EndReason reason) {
+    if (due && (!first || *due < first->first)) first = {*due, reason};
+  };
+  consider(entry.deadline, EndReason::kExpired);
+  for (const auto& [key, notice] : entry.notices) consider(notice.deadline, notice.reason);
+  if (entry.record.ttl && policy_.max_lifetime) {
+    consider(After(entry.record.tenure.start, *policy_.max_lifetime), EndReason::kLifetimeReached);
+  }
+  if (entry.record.ttl && policy_.idle_timeout) {
+    consider(After(entry.activity->LastUse(), *policy_.idle_timeout), EndReason::kIdle);
+  }
+  return first;
 }
 
 void Lessor::WatchDeadline(LeaseEntry& entry) {
-  entry.timer = clock_.RunAt(entry.deadline, [this, id = entry.record.id] { OnDeadline(id); });
+  clock_.Cancel(entry.timer);
+  if (const auto doom = Doom(entry)) {
+    entry.timer = clock_.RunAt(doom->first, [this, id = entry.record.id] { OnDeadline(id); });
+  }
 }
 
 void Lessor::OnDeadline(const std::string& id) {
@@ -195,9 +243,9 @@ void Lessor::OnDeadline(const std::string& id) {
 }
 
 void Lessor::ExpireIfDue(LeaseEntry& entry) {
-  if (entry.phase == Phase::kActive && entry.deadline <= clock_.Now()) {
-    BeginEnding(entry, EndReason::kExpired);
-  }
+  if (entry.phase != Phase::kActive) return;
+  const auto doom = Doom(entry);
+  if (doom && doom->first <= clock_.Now()) BeginEnding(entry, doom->second);
 }
 
 void Lessor::BeginEnding(LeaseEntry& entry, EndReason reason) {
@@ -233,6 +281,7 @@ void Lessor::OnEndStored(LeaseEntry& entry, LeaseEnd end, const absl::Status& st
   }
   entry.end_stored = true;
   spdlog::info("{} of {} {}", entry.record.id, entry.record.owner, PastTense(end.reason));
+  TellEnd(entry, after);
   if (!entry.work_stopped) {
     entry.timer = clock_.RunAt(After(clock_.Now(), kSlowEnding),
                                [this, id = entry.record.id] { OnSlowEnding(id); });
@@ -259,7 +308,10 @@ void Lessor::FinishEndingIfReady(LeaseEntry& entry, Deferred& after) {
   Move(entry, Use::kEnding, Use::kFree);
   entry.phase = Phase::kEnded;
   Answer(entry, Snapshot(entry), after);
+  TellDeparture(entry, after);
+  const bool was_unseated = std::ranges::count(entry.devices, nullptr) > 0;
   Retire(entry);
+  if (was_unseated) ApplyClosures();
   for (auto& [ticket, borrowing] : borrowings_) borrowing.awaited = nullptr;  // It may do better.
   RetryWaiting(after);
 }

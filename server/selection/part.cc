@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -132,12 +133,14 @@ std::optional<Obstacle> ShortOfExact(const Part& part, const hal::UnitSet& exact
   return WithMemory(part, memory, have, std::move(lack));
 }
 
-std::vector<hal::UnitSet> DomainsOf(const Device& device, ByAffinity rule) {
-  return AffinityGroups(device.root().info.units, device.unit_ids, rule);
+std::span<const hal::UnitSet> DomainsOf(const Device& device, ByAffinity rule) {
+  const auto found = device.affinity_groups.find(rule.domain);
+  if (found == device.affinity_groups.end()) return {};
+  return found->second;
 }
 
 // The first of `domains` whose units and memory are all free; null if there is none.
-const hal::UnitSet* FreeDomain(const Part& part, const std::vector<hal::UnitSet>& domains,
+const hal::UnitSet* FreeDomain(const Part& part, std::span<const hal::UnitSet> domains,
                                const Device& device, const Resources& free) {
   const auto found = std::ranges::find_if(domains, [&](const hal::UnitSet& units) {
     return std::ranges::includes(free.units, units) &&
@@ -148,7 +151,7 @@ const hal::UnitSet* FreeDomain(const Part& part, const std::vector<hal::UnitSet>
 
 std::optional<Obstacle> ShortOfDomain(const Part& part, ByAffinity rule, const Device& device,
                                       const Resources& free) {
-  const std::vector<hal::UnitSet> domains = DomainsOf(device, rule);
+  const std::span<const hal::UnitSet> domains = DomainsOf(device, rule);
   if (domains.empty()) {
     return Obstacle{rule.domain ? absl::StrCat("it has no ", NameOf(rule), " domain")
                                 : "no affinity domain divides it",
@@ -207,6 +210,13 @@ std::string Describe(const Part& part) {
   for (const DeviceWeight& weight : part.custom.weights) {
     add(weight.points < 0 ? "" : "+", weight.points, " for ", Describe(weight));
   }
+  if (const auto [compute, memory] = part.minimum_isolation;
+      std::max(compute, memory) > hal::Enforcement::kAdvisory) {
+    add("at least ", hal::NameOf(compute), " compute and ", hal::NameOf(memory), " memory");
+  }
+  if (part.near_part) add("near part ", *part.near_part + 1);
+  if (part.distinct_device) add("on a distinct device");
+  if (part.allow_closed) add("even if closed");
   if (part.placement == PlacementPolicy::kSpread) add("spread");
   if (part.fallback) add("with fallback");
   return text;
@@ -226,10 +236,23 @@ std::optional<Obstacle> FindShortfall(const Part& part, const Device& device,
   return ShortOfCount(part, device, free);
 }
 
+std::optional<Resources> NearEnough(const Part& part, const Device& device, const Resources& free) {
+  if (!part.near_node) return std::nullopt;
+  Resources near = free;
+  std::erase_if(near.units, [&](uint32_t unit) {
+    if (device.info.numa_node) return device.info.numa_node != part.near_node;
+    const auto& domains = device.root().info.units[unit].domains;
+    const auto node = domains.find(hal::AffinityDomain::kNuma);
+    return node == domains.end() || node->second != *part.near_node;
+  });
+  if (near.units.empty() || FindShortfall(part, device, near)) return std::nullopt;
+  return near;
+}
+
 Resources Carve(const Part& part, const Device& device, const Resources& free) {
   if (std::holds_alternative<Unleased>(part.size)) return free;
   if (std::holds_alternative<NoUnits>(part.size)) return {};
-  hal::UnitSet units = UnitsFor(part, device, free);
+  hal::UnitSet units = UnitsFor(part, device, NearEnough(part, device, free).value_or(free));
   const uint64_t memory = MemoryFor(part, device, units.size());
   return {std::move(units), memory};
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "base/quantity.h"
 #include "server/inventory/inventory.h"
@@ -41,6 +42,15 @@ struct Part {
   Aspects aspects;
   CustomSelector custom;
   PlacementPolicy placement = PlacementPolicy::kPack;
+  Isolation minimum_isolation;
+  bool allow_closed = false;  // Accepts a cordoned or quarantined device.
+
+  // What it asks of the request's earlier parts...
+  std::optional<uint32_t> near_part;
+  bool distinct_device = false;
+  // ...and what that comes to, once they are placed.
+  std::optional<uint32_t> near_node;
+  std::vector<size_t> avoided;  // Device::index, ascending.
 };
 
 std::string Describe(const Part& part);
@@ -64,8 +74,12 @@ struct Obstacle {
 std::optional<Obstacle> FindShortfall(const Part& part, const Device& device,
                                       const Resources& free);
 
-// What the part takes of `free`, which must have no shortfall. Units come from the shortest run of
-// neighbours that is long enough, which keeps both the partition and what is left in one piece.
+// What is free on the part's `near_node`, if that is enough for it.
+std::optional<Resources> NearEnough(const Part& part, const Device& device, const Resources& free);
+
+// What the part takes of `free`, which must have no shortfall. Units are near if they can be, and
+// come from the shortest run of neighbours that is long enough, which keeps both the partition and
+// what is left in one piece.
 Resources Carve(const Part& part, const Device& device, const Resources& free);
 
 }  // namespace devbroker::server

@@ -8,10 +8,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/text.h"
-#include "server/selection/supply.h"
 
 namespace devbroker::server {
 namespace {
+
+// Less than any difference that a selector makes, so nearness decides only among equals.
+constexpr int32_t kNearPoints = 25;
 
 // Scores are ranked exactly, and recorded in 32 bits.
 int32_t Capped(int64_t points) {
@@ -44,12 +46,13 @@ class Judge {
   std::optional<Contender> Assess(const Device& device, Supply supply, Candidate& candidate) {
     std::optional<std::string> why = WhyRejected(part_.selector, device);
     if (!why) why = WhyRejected(part_.aspects, device);
+    if (!why) why = WhyUnsuited(device);
     if (why) {
       candidate.reason = *std::move(why);
       return std::nullopt;
     }
 
-    const Resources free = supply(device);
+    auto [free, bar] = supply(device);
     const Amount amount{static_cast<uint32_t>(free.units.size()), free.memory};
     std::optional<Obstacle> obstacle = FindUnmetCondition(device, amount);
     if (!obstacle || !obstacle->lasting) {
@@ -57,13 +60,18 @@ class Judge {
       if (shortfall && shortfall->lasting) some_too_small_ = true;
       if (shortfall && (!obstacle || shortfall->lasting)) obstacle = std::move(shortfall);
     }
+    if (!bar.empty() && !(obstacle && obstacle->lasting) &&
+        !std::holds_alternative<NoUnits>(part_.size)) {
+      obstacle = {std::move(bar)};
+    }
     if (obstacle) candidate.reason = std::move(obstacle->reason);
     if (obstacle && obstacle->lasting) return std::nullopt;
 
     const int32_t base = ScoreOf(part_.selector, device);
     Contender contender{&device, PreferenceOf(device), base + IdlePoints(device)};
     if (!obstacle) {
-      contender.score = Score(base, device, amount, candidate);
+      contender.score =
+          Score(base, device, amount, NearEnough(part_, device, free).has_value(), candidate);
       contender.serves_now = contender.score >= 0;
       const double free_share = static_cast<double>(amount.units) / device.units();
       contender.placement = part_.placement == PlacementPolicy::kSpread ? free_share : -free_share;
@@ -72,10 +80,28 @@ class Judge {
     return contender;
   }
 
-  // Whether a device that the part accepts has been rejected for its size.
+  // Whether a device that the part accepts has been rejected for what it can give.
   bool some_too_small() const { return some_too_small_; }
 
  private:
+  std::optional<std::string> WhyUnsuited(const Device& device) {
+    const auto lack = [](const char* what, hal::Enforcement needed, hal::Enforcement has) {
+      return absl::StrCat("needs ", hal::NameOf(needed), " ", what, " isolation, has ",
+                          hal::NameOf(has));
+    };
+    const auto [compute, memory] = part_.minimum_isolation;
+    std::optional<std::string> why;
+    if (device.isolation.compute < compute) {
+      why = lack("compute", compute, device.isolation.compute);
+    } else if (device.isolation.memory < memory) {
+      why = lack("memory", memory, device.isolation.memory);
+    } else if (std::ranges::binary_search(part_.avoided, device.index)) {
+      why = "an earlier part has it, and this one needs a distinct device";
+    }
+    some_too_small_ |= why.has_value();
+    return why;
+  }
+
   // A lasting cause comes before a passing one.
   std::optional<Obstacle> FindUnmetCondition(const Device& device, Amount free) const {
     std::optional<Obstacle> obstacle;
@@ -100,11 +126,16 @@ class Judge {
     return points;
   }
 
-  int64_t Score(int32_t base, const Device& device, Amount free, Candidate& candidate) const {
+  int64_t Score(int32_t base, const Device& device, Amount free, bool near,
+                Candidate& candidate) const {
     constexpr size_t kMaxSelectorTerms = 3;
     candidate.terms.reserve(kMaxSelectorTerms + term_names_.size());
     AppendTerms(part_.selector, device, candidate.terms);
     int64_t score = base;
+    if (near) {
+      candidate.terms.push_back({"near", kNearPoints});
+      score += kNearPoints;
+    }
     for (size_t i = 0; i < term_names_.size(); ++i) {
       if (const std::optional<int64_t> points = PointsOf(part_.custom.weights[i], device, free)) {
         candidate.terms.push_back({term_names_[i], Capped(*points)});
@@ -190,12 +221,20 @@ std::vector<Cause> CausesOf(const Decision& decision) {
 
 }  // namespace
 
-Selection Select(const Part& part, std::span<const Device> devices,
-                 std::span<const Resources> free) {
-  return Select(part, devices, [&](const Device& device) { return free[device.index]; });
+Part Reread(Part part, std::span<const Device> devices) {
+  auto* filter = std::get_if<FilterSelector>(&part.selector);
+  if (filter != nullptr && filter->devices.data() != devices.data()) {
+    filter->matches = Match(filter->filters, devices);
+    filter->devices = devices;
+  }
+  return part;
 }
 
 Selection Select(const Part& part, std::span<const Device> devices, Supply supply) {
+  if (const auto* filter = std::get_if<FilterSelector>(&part.selector);
+      filter != nullptr && filter->devices.data() != devices.data()) {
+    return Select(Reread(part, devices), devices, supply);
+  }
   Selection selection{.decision = {.request = Describe(part)}};
   Decision& decision = selection.decision;
   decision.candidates.reserve(devices.size());

@@ -86,7 +86,8 @@ absl::StatusOr<Selector> ParseSelector(absl::string_view text, const Inventory& 
   if (named != nullptr && named->index < inventory.devices().size()) return IdSelector{named->id};
 
   absl::StatusOr<std::vector<Filter>> filters = ParseFilters(text, inventory);
-  if (filters.ok()) return FilterSelector{*filters, Match(*filters, inventory.devices())};
+  if (filters.ok())
+    return FilterSelector{*filters, Match(*filters, inventory.devices()), inventory.devices()};
   if (named != nullptr) {
     return IdSelector{named->id,
                       absl::StrCat("The allow-list hides the device ", Quote(named->id), ".")};

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -26,13 +27,13 @@ struct IdSelector {
 };
 struct FilterSelector {
   std::vector<Filter> filters;
-  std::vector<FilterMatch> matches;  // For each visible device.
+  std::vector<FilterMatch> matches;  // For each of `devices`.
+  std::span<const Device> devices;   // Those that were visible when it was read.
 };
 using Selector =
     std::variant<DefaultSelector, hal::DeviceType, IdSelector, FilterSelector, AspectSelector>;
 
-// Reads, in any letter case: "default" or nothing, a bare type, a device id or a filter string. The
-// result is for this inventory's devices alone.
+// Reads, in any letter case: "default" or nothing, a bare type, a device id or a filter string.
 absl::StatusOr<Selector> ParseSelector(absl::string_view text, const Inventory& inventory);
 
 std::string Describe(const Selector& selector);

@@ -17,6 +17,7 @@
 #include "base/unique_fd.h"
 #include "server/store/database.h"
 #include "server/store/decision_reads.h"
+#include "server/store/device_record.h"
 #include "server/store/history.h"
 #include "server/store/lease_record.h"
 #include "server/store/retention.h"
@@ -28,6 +29,7 @@ struct Recovered {
   std::vector<LeaseRecord> leases;  // Ended ones come last, in the order that they ended.
   uint64_t last_fencing_token = 0;
   uint64_t last_decision_id = 0;
+  std::vector<DeviceRecord> devices;
 };
 
 // The daemon's durable state. One thread applies writes in order, and commits together all that
@@ -47,6 +49,10 @@ class Store {
   // Stores a lease and its decisions, all or none.
   void Grant(LeaseRecord lease, std::vector<Decision> decisions, Done committed);
   void End(uint64_t fencing_token, LeaseEnd end, Done committed);
+  void SetTenure(uint64_t fencing_token, Tenure tenure, Done committed);
+  void SetLabels(uint64_t fencing_token, std::map<std::string, std::string> labels, Done committed);
+  // Replaces what is stored of the device. A record that says nothing deletes it.
+  void SetDevice(DeviceRecord device, Done committed);
   // Deletes an ended lease, along with the next commit.
   void Forget(uint64_t fencing_token);
   // Stores a decision that nothing waits for. It is dropped if the disk is far behind.

@@ -12,7 +12,6 @@
 #include "server/inventory/simulation.h"
 #include "server/leases/ledger.h"
 #include "server/selection/select.h"
-#include "server/selection/supply.h"
 
 namespace devbroker::server {
 namespace {
@@ -64,7 +63,7 @@ void Choose(benchmark::State& state, const char* selector, Part part, Outcome ex
   const Inventory& fleet = TheFleet();
   const Ledger ledger = PartlyLeased(fleet);
   const auto expected_free = [&](const Device& device) {
-    return ledger.Free(device, {Use::kBorrowed, Use::kEnding});
+    return ledger.OfferOf(device, {Use::kBorrowed, Use::kEnding});
   };
   while (state.KeepRunning()) {
     if (selector != nullptr) part.selector = ParseSelector(selector, fleet).value();

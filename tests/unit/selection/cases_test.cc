@@ -10,7 +10,6 @@
 #include "server/inventory/allow_list.h"
 #include "server/inventory/simulation.h"
 #include "server/selection/select.h"
-#include "server/selection/supply.h"
 #include "yaml-cpp/yaml.h"
 
 namespace devbroker::server {
@@ -53,7 +52,8 @@ absl::StatusOr<Words> Play(const YAML::Node& test) {
     return visible;
   }
   ASSIGN_OR_RETURN(const Part part, PartOf(test["selector"], inventory));
-  const Selection selection = Select(part, inventory.devices(), &AllOf);
+  const Selection selection =
+      Select(part, inventory.devices(), [](const Device& device) { return Offer{AllOf(device)}; });
   if (selection.refusal) return MakeError(*selection.refusal, selection.decision.explanation);
   return Words{selection.decision.selected, absl::StrCat(selection.decision.score)};
 }

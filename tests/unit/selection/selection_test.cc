@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "server/leases/plan.h"
 #include "server/selection/select.h"
-#include "server/selection/supply.h"
 #include "tests/unit/selection/machines.h"
 #include "tests/unit/server/fixtures.h"
 
@@ -45,7 +44,7 @@ class SelectionTest : public testing::Test {
   Selector Named(const std::string& text) { return ParseSelector(text, *machine_).value(); }
   Selection Choose(const Part& part) {
     return Select(part, machine_->devices(),
-                  [&](const Device& device) { return ledger_->Free(device); });
+                  [&](const Device& device) { return ledger_->OfferOf(device); });
   }
   // The selected device's id, or the refusal's reason.
   std::string Outcome(const Part& part) {
