@@ -13,9 +13,10 @@ bool HasData(const Buffer::Allocation& allocation) {
 
 Buffer::Buffer(BufferInfo info, Budget::Charge charge, std::shared_ptr<Segment> host,
                BufferHandle handle)
-    : info_(std::move(info)), handle_(handle), host_(std::move(host)) {
-  charges_.push_back(std::move(charge));
-}
+    : info_(std::move(info)),
+      handle_(handle),
+      host_(std::move(host)),
+      prepaid_(std::move(charge)) {}
 
 Buffer::~Buffer() {
   for (const Allocation& allocation : allocations_) allocation.proxy->FreeBuffer(handle_);
@@ -32,24 +33,34 @@ bool Buffer::CurrentIn(const Context& context) const {
 }
 
 bool Buffer::NeedsChargeFor(const Context& context) const {
-  return !allocations_.empty() && Find(context) == nullptr;
+  return !prepaid_ && Find(context) == nullptr;
 }
 
-void Buffer::Arrive(Allocation allocation, std::optional<Budget::Charge> charge) {
-  allocations_.remove_if([&](const Allocation& old) { return old.context == allocation.context; });
+void Buffer::Arrive(Allocation allocation) {
+  const auto old = std::ranges::find(allocations_, allocation.context, &Allocation::context);
+  if (old != allocations_.end()) {
+    allocation.charge.emplace(*std::move(old->charge));
+    allocations_.erase(old);
+  }
+  if (!allocation.charge) allocation.charge.emplace(*std::move(prepaid_));
   allocations_.push_back(std::move(allocation));
-  if (charge) charges_.push_back(*std::move(charge));
+  prepaid_.reset();
   host_ = nullptr;
+}
+
+void Buffer::Evacuate(const Allocation& from, std::shared_ptr<Segment> host) {
+  host_ = std::move(host);
+  const auto source =
+      std::ranges::find_if(allocations_, [&](const Allocation& one) { return &one == &from; });
+  source->proxy->FreeBuffer(handle_);
+  prepaid_.emplace(*std::move(source->charge));
+  allocations_.erase(source);
 }
 
 void Buffer::ChangeIn(const Context& context) {
   for (Allocation& allocation : allocations_) {
     allocation.current = allocation.context.get() == &context;
   }
-}
-
-bool Buffer::HasSpareAllocation() const {
-  return std::ranges::any_of(allocations_, [&](const Allocation& one) { return IsSpare(one); });
 }
 
 void Buffer::FreeSpareAllocations() {
@@ -60,7 +71,6 @@ void Buffer::FreeSpareAllocations() {
     }
     it->proxy->FreeBuffer(handle_);
     it = allocations_.erase(it);
-    charges_.pop_back();
   }
 }
 
@@ -72,9 +82,9 @@ const Buffer::Allocation* Buffer::Find(const Context& context) const {
 
 bool Buffer::IsSpare(const Allocation& allocation) const {
   return allocation.context->deleted() &&
-         std::ranges::any_of(allocations_, [&](const Allocation& other) {
-           return &other != &allocation && HasData(other);
-         });
+         (host_ != nullptr || std::ranges::any_of(allocations_, [&](const Allocation& other) {
+            return &other != &allocation && HasData(other);
+          }));
 }
 
 }  // namespace devbroker::server

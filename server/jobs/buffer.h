@@ -35,9 +35,10 @@ class Buffer {
     std::shared_ptr<ContextProxy> proxy;
     uint32_t member = 0;  // One that has used it, and so has a queue.
     bool current = true;  // False once the buffer has been changed elsewhere.
+    std::optional<Budget::Charge> charge;
   };
 
-  // `charge` pays for one allocation.
+  // `charge` pays for its first allocation.
   Buffer(BufferInfo info, Budget::Charge charge, std::shared_ptr<Segment> host = nullptr,
          BufferHandle handle = NewBufferHandle());
   Buffer(const Buffer&) = delete;
@@ -56,14 +57,14 @@ class Buffer {
   // Whether a use in `context` takes an allocation that is not paid for.
   bool NeedsChargeFor(const Context& context) const;
 
-  // The data has been put in `allocation`. `charge` is there if NeedsChargeFor() said so.
-  void Arrive(Allocation allocation, std::optional<Budget::Charge> charge);
+  // The data has been put in `allocation`, which has a charge if NeedsChargeFor() said so.
+  void Arrive(Allocation allocation);
+  // The data has been read into `host`. Frees that allocation, and keeps its charge.
+  void Evacuate(const Allocation& from, std::shared_ptr<Segment> host);
   // The data is about to change in `context`.
   void ChangeIn(const Context& context);
 
-  // Whether it has memory in a deleted context, and the data elsewhere.
-  bool HasSpareAllocation() const;
-  // Frees such memory. No task may be using the buffer.
+  // Frees its memory in deleted contexts, if the data is elsewhere. No task may be using it.
   void FreeSpareAllocations();
 
  private:
@@ -74,7 +75,7 @@ class Buffer {
   const BufferHandle handle_;
   std::shared_ptr<Segment> host_;
   std::list<Allocation> allocations_;
-  std::list<Budget::Charge> charges_;  // One for each allocation, and at least one.
+  std::optional<Budget::Charge> prepaid_;  // For its next allocation.
 };
 
 }  // namespace devbroker::server

@@ -1,5 +1,6 @@
 #include "server/jobs/context_table.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -46,7 +47,12 @@ absl::StatusOr<std::shared_ptr<Context>> ContextTable::Add(std::vector<ContextIn
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(closed_);
   for (const auto& [id, entry] : entries_) {
-    if (!request_id.empty() && entry.request_id == request_id) return entry.context;
+    if (request_id.empty() || entry.request_id != request_id) continue;
+    constexpr auto kId = &ContextInfo::Member::sub_device_id;
+    if (std::ranges::equal(entry.context->info().members, members, {}, kId, kId))
+      return entry.context;
+    return Error(reason::kBadRequest, "the request id ", Quote(request_id),
+                 " is that of a context with other members; use a new one");
   }
   std::erase_if(made_, [](const Made& made) { return made.context.expired(); });
   if (MemberCountLocked() + members.size() > max_members_) {

@@ -91,7 +91,7 @@ std::shared_ptr<Task> JobBook::FindRequest(const std::string& lease_id,
 std::optional<JobReport> JobBook::FirstUnreportedFailure(const Scope& scope) const {
   if (const auto failures = unreported_.find(scope.owner); failures != unreported_.end()) {
     for (const JobReport& job : failures->second) {
-      if (scope.Covers(job)) return job;
+      if (scope.Covers(job) && !(scope.device && IsRelease(job.error))) return job;
     }
   }
   return std::nullopt;

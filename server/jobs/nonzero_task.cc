@@ -178,7 +178,7 @@ absl::Status NonzeroTask::KeepResult(const NonzeroOutcome& outcome) {
   const auto buffer = std::make_shared<Buffer>(
       BufferInfo{result_id_, report().queue.lease_id, report().queue.partition, std::move(spec)},
       *std::move(charge), nullptr, result_handle_);
-  if (bytes > 0) buffer->Arrive({claim_.context, context_, claim_.options.member}, std::nullopt);
+  if (bytes > 0) buffer->Arrive({claim_.context, context_, claim_.options.member});
   if (aborted()) return absl::OkStatus();  // EndStep() reports it, and the buffer is freed.
   RETURN_IF_ERROR(job_.workspace->buffers.Add(buffer));
   mutable_report().buffer = buffer->info();

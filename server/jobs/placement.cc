@@ -27,10 +27,11 @@ struct Move {
   }
 };
 
-absl::Status Reserve(Move& move, const JobReport& job, HostMemory& host_memory) {
+absl::Status Reserve(Move& move, bool leaves_source, const JobReport& job,
+                     HostMemory& host_memory) {
   const Buffer& buffer = move.buffer;
   const uint64_t bytes = buffer.info().spec.bytes();
-  if (buffer.NeedsChargeFor(*move.claim.context)) {
+  if (!leaves_source && buffer.NeedsChargeFor(*move.claim.context)) {
     std::optional<Budget::Charge> charge = move.claim.budget->Take(bytes);
     if (!charge) {
       return move.claim.budget->Refusal(
@@ -48,8 +49,8 @@ absl::Status Reserve(Move& move, const JobReport& job, HostMemory& host_memory) 
 void Write(const std::shared_ptr<Move>& move, Strand& strand) {
   const auto written = [move](const absl::Status& status) {
     if (status.ok()) {
-      move->buffer.Arrive({move->claim.context, move->proxy, move->claim.options.member},
-                          std::move(move->charge));
+      move->buffer.Arrive({move->claim.context, move->proxy, move->claim.options.member,
+                           /*current=*/true, std::move(move->charge)});
     }
     move->End(status);
   };
@@ -66,7 +67,10 @@ absl::Status LostError(const Buffer& buffer, const Device& device) {
 
 void Place(Buffer& buffer, const Claim& claim, const std::shared_ptr<ContextProxy>& proxy,
            const JobReport& job, const Surroundings& surroundings, Done placed) {
+  buffer.FreeSpareAllocations();
   const Buffer::Allocation* source = buffer.Source();
+  // Memory in a deleted context is given up first, so that the move needs no room for both.
+  const bool leaves_source = source != nullptr && source->context->deleted();
   if (source == nullptr && buffer.host() == nullptr) {
     return placed(LostError(buffer, claim.context->device()));
   }
@@ -75,16 +79,20 @@ void Place(Buffer& buffer, const Claim& claim, const std::shared_ptr<ContextProx
       source != nullptr ? CallPurpose::Kind::kCopy : CallPurpose::Kind::kTransfer};
   const auto move =
       std::make_shared<Move>(Move{buffer, claim, proxy, purpose, std::move(placed), buffer.host()});
-  if (const absl::Status reserved = Reserve(*move, job, surroundings.host_memory); !reserved.ok()) {
+  if (const absl::Status reserved = Reserve(*move, leaves_source, job, surroundings.host_memory);
+      !reserved.ok()) {
     return move->End(reserved);
   }
   Strand& strand = surroundings.strand;
   if (source == nullptr) return Write(move, strand);
-  source->proxy->ReadBuffer(claim.Elsewhere(source->context, source->member).For(purpose),
-                            buffer.handle(), 0, *move->data, buffer.info().spec.bytes(),
-                            strand.Wrap([move, &strand](const absl::Status& status) {
-                              status.ok() ? Write(move, strand) : move->End(status);
-                            }));
+  source->proxy->ReadBuffer(
+      claim.Elsewhere(source->context, source->member).For(purpose), buffer.handle(), 0,
+      *move->data, buffer.info().spec.bytes(),
+      strand.Wrap([move, source, leaves_source, &strand](const absl::Status& status) {
+        if (!status.ok()) return move->End(status);
+        if (leaves_source) move->buffer.Evacuate(*source, move->data);
+        Write(move, strand);
+      }));
 }
 
 }  // namespace devbroker::server

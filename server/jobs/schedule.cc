@@ -1,17 +1,11 @@
 #include "server/jobs/schedule.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 
 namespace devbroker::server {
 namespace {
 
 constexpr size_t kMaxQueuedTasks = 4096;
-
-bool Concerns(const BufferUse& use, const std::shared_ptr<Buffer>& buffer) {
-  return !use.buffer.owner_before(buffer) && !buffer.owner_before(use.buffer);
-}
 
 bool Overlap(hal::Range a, hal::Range b) {
   return a.first < b.first + b.count && b.first < a.first + a.count;
@@ -34,49 +28,56 @@ void Schedule::Add(const std::shared_ptr<Task>& task, const Context& context, ui
     return task->Abort(Error(reason::kLimitExceeded, "a queue can hold at most ", kMaxQueuedTasks,
                              " jobs; synchronize, then go on"));
   }
-  const auto place = queue.insert(queue.end(), {task, ++last_number_, std::move(use)});
-  if (queue.size() == 1) StartIfClear(*place);
+  const Buffer* const buffer = use.buffer.lock().get();
+  const auto place = queue.insert(queue.end(), {task, std::move(use), buffer});
+  if (buffer != nullptr) place->among_users = users_[buffer].insert(users_[buffer].end(), &*place);
+  if (queue.size() == 1) StartFirstIfClear(key);
   task->OnEnd([this, key, place] { Remove(key, place); });
 }
 
 std::vector<std::shared_ptr<Task>> Schedule::AbortAll(const absl::Status& cause) {
-  // Last first, so that no task starts because one before it has ended.
-  std::map<uint64_t, std::shared_ptr<Task>, std::greater<>> by_number;
-  for (const auto& [key, queue] : queues_) {
-    for (const Entry& entry : queue) by_number[entry.number] = entry.task;
-  }
   std::vector<std::shared_ptr<Task>> tasks;
-  tasks.reserve(by_number.size());
-  for (const auto& [number, task] : by_number) tasks.emplace_back(task)->Abort(cause);
+  for (const auto& [key, queue] : queues_) {
+    for (const Entry& entry : queue) tasks.push_back(entry.task);
+  }
+  aborting_ = true;  // No task starts because one before it has ended.
+  for (const std::shared_ptr<Task>& task : tasks) task->Abort(cause);
+  aborting_ = false;
   return tasks;
 }
 
-void Schedule::Tidy(const std::shared_ptr<Buffer>& buffer) const {
-  if (!buffer->HasSpareAllocation()) return;
-  const auto uses_it = [&](const Entry& entry) { return Concerns(entry.use, buffer); };
-  for (const auto& [key, queue] : queues_) {
-    if (std::ranges::any_of(queue, uses_it)) return;
-  }
-  buffer->FreeSpareAllocations();
+void Schedule::Tidy(Buffer& buffer) const {
+  if (!users_.contains(&buffer)) buffer.FreeSpareAllocations();
 }
 
 void Schedule::Remove(QueueKey key, std::list<Entry>::iterator place) {
-  const std::shared_ptr<Buffer> buffer = place->use.buffer.lock();
+  if (const auto users = users_.find(place->buffer); users != users_.end()) {
+    users->second.erase(place->among_users);
+    if (users->second.empty()) users_.erase(users);
+  }
+  if (const std::shared_ptr<Buffer> buffer = place->use.buffer.lock()) Tidy(*buffer);
+
   const auto queue = queues_.find(key);
+  const bool was_first = place == queue->second.begin();
+  const std::set<QueueKey> held_up = std::move(place->held_up);
   queue->second.erase(place);
   if (queue->second.empty()) queues_.erase(queue);
-  if (buffer != nullptr) Tidy(buffer);
-  // Starting a task never ends it within the call, so the map stays as it is.
-  for (const auto& [other_key, other] : queues_) StartIfClear(other.front());
+  if (was_first) StartFirstIfClear(key);
+  for (const QueueKey& other : held_up) StartFirstIfClear(other);
 }
 
-void Schedule::StartIfClear(const Entry& first) const {
-  if (first.task->started()) return;
+void Schedule::StartFirstIfClear(QueueKey key) {
+  const auto queue = queues_.find(key);
+  if (aborting_ || queue == queues_.end() || queue->second.front().task->started()) return;
+  const Entry& first = queue->second.front();
   if (const std::shared_ptr<Buffer> buffer = first.use.buffer.lock()) {
-    for (const auto& [key, queue] : queues_) {
-      for (auto it = queue.begin(); it != queue.end() && it->number < first.number; ++it) {
-        if (Concerns(it->use, buffer) && MustFollow(first.use, it->use, *buffer)) return;
-      }
+    // The latest of those that it must follow is likely the last to end.
+    const auto oldest = users_.at(first.buffer).begin();
+    for (auto it = first.among_users; it != oldest;) {
+      Entry& earlier = **--it;
+      if (!MustFollow(first.use, earlier.use, *buffer)) continue;
+      earlier.held_up.insert(key);
+      return;
     }
   }
   first.task->Start();

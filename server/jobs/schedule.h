@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -35,22 +36,26 @@ class Schedule {
   // Aborts every task, and returns them, since those in the middle of a step end later.
   std::vector<std::shared_ptr<Task>> AbortAll(const absl::Status& cause);
 
-  // Frees the buffer's spare allocations now, unless that falls to the end of a task that uses it.
-  void Tidy(const std::shared_ptr<Buffer>& buffer) const;
+  // Frees the buffer's spare allocations now, unless that falls to a task that uses it.
+  void Tidy(Buffer& buffer) const;
 
  private:
+  using QueueKey = std::pair<const Context*, uint32_t>;
   struct Entry {
     std::shared_ptr<Task> task;
-    uint64_t number = 0;  // In the order of arrival.
     BufferUse use;
+    const Buffer* buffer = nullptr;  // Its key in `users_`, even once the buffer is gone.
+    std::list<Entry*>::iterator among_users;
+    std::set<QueueKey> held_up;  // The queues whose first task waits for this one.
   };
-  using QueueKey = std::pair<const Context*, uint32_t>;
 
   void Remove(QueueKey key, std::list<Entry>::iterator place);
-  void StartIfClear(const Entry& first) const;
+  void StartFirstIfClear(QueueKey key);
 
-  std::map<QueueKey, std::list<Entry>> queues_;  // None is empty.
-  uint64_t last_number_ = 0;
+  // No list is empty, and each is in the order of arrival.
+  std::map<QueueKey, std::list<Entry>> queues_;
+  std::map<const Buffer*, std::list<Entry*>> users_;
+  bool aborting_ = false;
 };
 
 }  // namespace devbroker::server

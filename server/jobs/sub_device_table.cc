@@ -46,7 +46,12 @@ absl::StatusOr<std::vector<SubDevice>> SubDeviceTable::Split(const std::string& 
   const MutexLock lock(mutex_);
   if (const auto earlier = ids_by_request_.find(request_id); earlier != ids_by_request_.end()) {
     for (const std::string& id : earlier->second) children.push_back(entries_.at(id).sub_device);
-    return children;
+    if (children.front().parent_id == parent_id &&
+        std::ranges::equal(children, parts, {}, &SubDevice::units)) {
+      return children;
+    }
+    return Error(reason::kBadRequest, "the request id ", Quote(request_id),
+                 " is that of another split; use a new one");
   }
   if (entries_.size() + parts.size() > kMaxSubDevices) {
     return Error(reason::kLimitExceeded, "a partition can have at most ", kMaxSubDevices,

@@ -107,7 +107,7 @@ void Workspaces::DeleteContext(const Caller& caller, const std::string& lease_id
   surroundings_.strand.Run(
       [workspace = *opened, home = *found, partition, deleted = std::move(deleted)] {
         for (const std::shared_ptr<Buffer>& buffer : workspace->buffers.OfPartition(partition)) {
-          home->schedule().Tidy(buffer);
+          home->schedule().Tidy(*buffer);
         }
         deleted(absl::OkStatus());
       });

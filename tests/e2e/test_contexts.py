@@ -152,6 +152,37 @@ def test_each_allocation_counts_against_the_budget(api, two_units):
     assert np.array_equal(holder.download(buffer), ones * 4)
 
 
+def test_a_buffer_leaves_a_deleted_context_without_room_for_two(api, two_units):
+    holder = Holder(api, memory_bytes=30 * MIB)
+    ones = np.ones(5 * MIB, "<i4")
+    buffer = holder.upload(ones)
+    for _ in range(3):
+        (queue,) = holder.queues(ROOT_DEVICE)
+        for _ in range(10):
+            holder.submit(add_scalar=addition(queue, buffer))
+        holder.call("ContextService/DeleteContext", context_id=queue["context_id"])
+    holder.call("JobService/Synchronize")
+    assert np.array_equal(holder.download(buffer), ones * 31)
+
+
+def test_a_member_runs_while_another_is_in_the_middle_of_a_kernel(holder, device):
+    if device["type"] != "cpu":
+        pytest.skip("a GPU finishes the long job before the short one can be sent")
+    slow, quick = holder.queues(*holder.halves())
+    large, small = holder.upload(np.ones(64 * MIB, "<i4")), holder.upload(ONES)
+    holder.add(slow, large)
+    holder.add(quick, small)
+
+    def overtaken():
+        long_job = holder.submit(add_scalar=addition(slow, large))
+        short_job = holder.add(quick, small)
+        long_job = holder.wait(long_job)
+        # The long job was with the driver before the short one was, and came back after it.
+        return long_job.finish_time.ToNanoseconds() > short_job.finish_time.ToNanoseconds()
+
+    eventually(overtaken)
+
+
 def test_deleting_a_context_loses_no_data_and_no_queued_job(holder):
     (queue,) = holder.queues(holder.halves()[0])
     buffer = holder.upload(ONES)
@@ -292,6 +323,10 @@ def test_a_retry_makes_nothing_new_and_a_repeat_does(holder):
     made = holder.call("ContextService/CreateContext", **request)
     assert holder.call("ContextService/CreateContext", **request) == made
     assert holder.tally()[0] == 1
+    other_split = {"by_counts": {"counts": [2]}, "request_id": "once"}
+    assert holder.refusal("ContextService/SplitDevice", **other_split) == "BAD_REQUEST"
+    other_context = request | {"members": [first[1].id]}
+    assert holder.refusal("ContextService/CreateContext", **other_context) == "BAD_REQUEST"
 
 
 def test_a_context_outlives_its_members_name(holder):
