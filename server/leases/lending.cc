@@ -60,7 +60,8 @@ absl::StatusOr<Decision> Lessor::SelectInContext(const std::string& owner, Part 
   }
   decisions_.Record(owner, Purpose::kSelect, decision);
   if (!outside) return std::move(decision);
-  return WithDetail(MakeError(reason::kNotInContext, kOutside), "decision_id", decision.id);
+  return MakeError(reason::kNotInContext, kOutside,
+                   {{"decision_id", absl::StrCat(decision.id)}, {"selected", winner->id}});
 }
 
 absl::StatusOr<const Device*> Lessor::Resolve(const std::string& owner, const Selector& selector) {

@@ -101,6 +101,7 @@ Plan MakePlan(std::span<const Part> parts, const Ledger& ledger,
 
   const bool fits_when_idle = !PlaceInTurn(parts, ledger.Idle(), {}).refusal;
   plan.refusal = fits_when_idle ? reason::kDevicesBusy : reason::kNoDevice;
+  if (!fits_when_idle) plan.refusing_decision.explanation = "No device is left for it.";
   plan.refusing_decision.explanation.insert(
       0, absl::StrCat(fits_when_idle ? "" : "The parts could never be served together. ", "Part ",
                       plan.placements.size() + 1, " of ", parts.size(),

@@ -28,9 +28,10 @@ struct Contender {
   int64_t idle_score = 0;
   bool serves_now = false;
   int64_t score = 0;
-  double placement = 0;  // The policy favours the higher.
+  bool of_first_type = false;  // Placement alone never moves a request to another type.
+  double placement = 0;        // The policy favours the higher.
 
-  auto rank() const { return std::tie(score, preference, placement); }
+  auto rank() const { return std::tie(score, preference, of_first_type, placement); }
   auto idle_rank() const { return std::tie(idle_score, preference); }
 };
 
@@ -45,6 +46,7 @@ class Judge {
   // Fills in `candidate`. Gives nothing for a device that could never serve.
   std::optional<Contender> Assess(const Device& device, Supply supply, Candidate& candidate) {
     std::optional<std::string> why = WhyRejected(part_.selector, device);
+    some_matched_ |= !why;
     if (!why) why = WhyRejected(part_.aspects, device);
     if (!why) why = WhyUnsuited(device);
     if (why) {
@@ -75,6 +77,9 @@ class Judge {
       contender.serves_now = contender.score >= 0;
       const double free_share = static_cast<double>(amount.units) / device.units();
       contender.placement = part_.placement == PlacementPolicy::kSpread ? free_share : -free_share;
+      // As in SYCL, what a selector means within a context does not depend on others' leases.
+      const auto* none = std::get_if<NoUnits>(&part_.size);
+      if (none != nullptr && none->aim == NoUnits::Aim::kFindInContext) contender.placement = 0;
     }
     if (!contender.serves_now && contender.idle_score < 0) return std::nullopt;
     return contender;
@@ -82,6 +87,8 @@ class Judge {
 
   // Whether a device that the part accepts has been rejected for what it can give.
   bool some_too_small() const { return some_too_small_; }
+  // Whether the selector by itself has accepted a device.
+  bool some_matched() const { return some_matched_; }
 
  private:
   std::optional<std::string> WhyUnsuited(const Device& device) {
@@ -151,6 +158,7 @@ class Judge {
   std::vector<std::string> needs_;       // For each condition.
   std::vector<std::string> term_names_;  // For each weight.
   bool some_too_small_ = false;
+  bool some_matched_ = false;
 };
 
 // The first of the best.
@@ -163,6 +171,7 @@ const char* CauseOfWin(const Contender& winner, const Contender& rival, Placemen
   if (winner.score != rival.score) return "its score is higher before it is capped";
   if (winner.preference != rival.preference) return "it has the higher preference";
   if (winner.placement == rival.placement) return "it comes earlier in the inventory";
+  if (winner.of_first_type != rival.of_first_type) return "its type would win on an idle machine";
   return policy == PlacementPolicy::kPack ? "more of it is leased, and placement packs"
                                           : "less of it is leased, and placement spreads";
 }
@@ -253,9 +262,15 @@ Selection Select(const Part& part, std::span<const Device> devices, Supply suppl
 
   if (!idle_best) {
     selection.refusal = reason::kNoDevice;
-    decision.explanation = judge.some_too_small() ? "No device could ever serve the request."
-                                                  : NoDeviceSentence(part.selector);
+    decision.explanation =
+        judge.some_too_small()
+            ? "No device could ever serve the request."
+            : NoDeviceSentence(judge.some_matched() ? Selector() : part.selector);
     return selection;
+  }
+  for (Contender& contender : serving) {
+    contender.of_first_type =
+        !part.fallback && contender.device->info.type == idle_best->device->info.type;
   }
   if (!idle_best->serves_now && !part.fallback && !std::holds_alternative<NoUnits>(part.size)) {
     ForbidFallback(part.selector, *idle_best->device, serving, decision);
