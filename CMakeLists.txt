@@ -3,6 +3,7 @@ project(devbroker VERSION 0.1.0 LANGUAGES CXX)
 
 option(DEVBROKER_TESTS "Build the tests and benchmarks" ON)
 option(DEVBROKER_WERROR "Treat compiler warnings as errors" OFF)
+set(DEVBROKER_SANITIZER "" CACHE STRING "asan (with UBSan), tsan, or nothing")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)

@@ -17,6 +17,19 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 add_link_options(LINKER:--as-needed)
 
+if(DEVBROKER_SANITIZER)
+  set(_sanitize_asan -fsanitize=address,undefined -fno-sanitize-recover=undefined)
+  set(_sanitize_tsan -fsanitize=thread)
+  if(NOT DEFINED _sanitize_${DEVBROKER_SANITIZER})
+    message(FATAL_ERROR "DEVBROKER_SANITIZER is '${DEVBROKER_SANITIZER}'; it must be asan or tsan")
+  endif()
+  # Optimizing instrumented code takes far longer than the tests gain by it. NDEBUG stays, since
+  # the system's Abseil and gRPC lay out their types by it.
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG")
+  add_compile_options(${_sanitize_${DEVBROKER_SANITIZER}} -fno-omit-frame-pointer)
+  add_link_options(${_sanitize_${DEVBROKER_SANITIZER}})
+endif()
+
 # The build tree is laid out like an installation: the daemon finds its drivers relative to itself.
 set(DEVBROKER_PROGRAM_DIR bin)
 set(DEVBROKER_DRIVER_DIR libexec/devbroker)

@@ -42,10 +42,20 @@ function(devbroker_driver backend library)
   install(TARGETS devbroker-driver-${backend} RUNTIME DESTINATION ${DEVBROKER_DRIVER_DIR})
 endfunction()
 
+# The tests that ThreadSanitizer can judge: it can't see the locks inside the system's gRPC.
+add_custom_target(core_tests)
+function(devbroker_core_test name)
+  add_dependencies(core_tests ${name})
+  set_property(TEST ${name} APPEND PROPERTY LABELS core)
+endfunction()
+
 # A GoogleTest program in build/tests/, run by CTest as one test.
 function(devbroker_test name)
   _devbroker_executable(${name} tests ${ARGN})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  if(NOT ARGN MATCHES "devbroker::(api|cli|client|daemon|rpc)(;|$)")
+    devbroker_core_test(${name})
+  endif()
 endfunction()
