@@ -5,10 +5,12 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <map>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "base/error.h"
@@ -61,7 +63,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.footer(
       "With no flags, root's daemon listens in /run/devbroker/ and keeps its state in\n"
       "/var/lib/devbroker/; another user's does so in the XDG folders. It logs to standard error,\n"
-      "and stops on SIGTERM or SIGINT.");
+      "reloads its policy from --config on SIGHUP, and stops on SIGTERM or SIGINT.");
 }
 
 absl::StatusOr<Settings> SettingsFrom(const Flags& flags) {
@@ -86,13 +88,23 @@ void RaiseDescriptorLimit() {
   }
 }
 
-int Serve(const Settings& settings) {
+absl::Status Reload(const Flags& flags, Daemon& daemon) {
+  if (flags.config.empty()) return Error(reason::kBadRequest, "the daemon has no --config");
+  // A pipe would block, or read as empty and so lift every limit.
+  if (std::error_code ignored; std::filesystem::is_other(flags.config, ignored)) {
+    return Error(reason::kBadRequest, Quote(flags.config), " is not a regular file");
+  }
+  ASSIGN_OR_RETURN(const Settings settings, SettingsFrom(flags));
+  return daemon.Reload(settings);
+}
+
+int Serve(const Flags& flags, const Settings& settings) {
   // Blocked before any thread starts, so that only sigwait() sees them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGTERM);
-  sigaddset(&stop_signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files is then like a full disk.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);  // Drivers are waited for, even if the parent ignored this.
   RaiseDescriptorLimit();
@@ -106,10 +118,16 @@ int Serve(const Settings& settings) {
   }
   spdlog::info("ready");
   int received = 0;
-  sigwait(&stop_signals, &received);
+  while (sigwait(&signals, &received) == 0 && received == SIGHUP) {
+    if (const absl::Status status = Reload(flags, **daemon); status.ok()) {
+      spdlog::info("reloaded {}", Quote(flags.config));
+    } else {
+      spdlog::error("a reload has changed nothing: {}", std::string(status.message()));
+    }
+  }
   spdlog::info("stopping on {}", received == SIGTERM ? "SIGTERM" : "SIGINT");
-  if (!(*daemon)->Stop()) {
-    spdlog::warn("stopped without waiting for a client that is not reading");
+  if (const std::optional<std::string> straggler = (*daemon)->Stop()) {
+    spdlog::warn("stopped without waiting for {}", *straggler);
     logging.reset();  // Writes what is queued.
     std::_Exit(0);
   }
@@ -136,7 +154,7 @@ int Main(int argc, char** argv) {
     std::cerr << "devbrokerd: " << settings.status().message() << '\n';
     return kExitBadSetting;
   }
-  return Serve(*settings);
+  return Serve(flags, *settings);
 }
 
 }  // namespace

@@ -1,95 +1,39 @@
 #include "server/daemon/daemon.h"
 
-#include <algorithm>
+#include <chrono>
 #include <functional>
-#include <span>
-#include <string>
+#include <future>
 #include <utility>
-#include <vector>
 
 #include "base/error.h"
-#include "base/quantity.h"
 #include "base/status_macros.h"
-#include "base/text.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
 namespace {
 
-// Starting a vendor's runtime on a machine of many GPUs can take tens of seconds.
-constexpr absl::Duration kListingTimeout = absl::Seconds(60);
+constexpr std::chrono::seconds kRestorePatience(3);
 constexpr absl::Duration kStopGrace = absl::Seconds(2);
-// Of devices, and of warnings. The log drops entries that come by the thousand.
-constexpr size_t kLoggedAtStart = 32;
 
-void LogDrivers(const Inventory& inventory) {
-  for (const DriverListing& driver : inventory.drivers()) {
-    if (driver.state == DriverState::kAbsent) {
-      spdlog::info("driver {} has no device: {}", driver.backend, driver.reason);
-    } else if (driver.state == DriverState::kFailed) {
-      spdlog::error("driver {} failed: {}", driver.backend, driver.reason);
-    }
-    for (const std::string& sentence : driver.unreadable) {
-      spdlog::error("driver {} can't read a device: {}", driver.backend, sentence);
-    }
-  }
+Policy PolicyOf(const Settings& settings) {
+  Policy policy = settings.leases;
+  policy.trace = settings.trace.selection;
+  return policy;
 }
 
-void LogWarnings(const std::vector<std::string>& warnings) {
-  const size_t logged = std::min(warnings.size(), kLoggedAtStart);
-  for (size_t i = 0; i < logged; ++i) spdlog::warn("{}", warnings[i]);
-  if (logged < warnings.size()) {
-    spdlog::warn("and {}", Plural(warnings.size() - logged, "more warning"));
-  }
+std::optional<std::string> TextOf(const std::optional<AllowSetting>& allow) {
+  return allow ? std::optional(allow->text) : std::nullopt;
 }
 
-void LogDevices(std::span<const Device> devices) {
-  const size_t logged = std::min(devices.size(), kLoggedAtStart);
-  for (const Device& device : devices.first(logged)) {
-    spdlog::info("{}device {}: {}, with {} and {} to lease", device.simulated() ? "simulated " : "",
-                 device.id, device.info.name, Plural(device.units(), "unit"),
-                 FormatBytes(device.leasable_memory));
+// A crash before the disk has each lease's TTL would give it a second one. A stalled disk must
+// still not keep holders from renewing.
+void RestoreLeases(Lessor& lessor, Recovered recovered) {
+  const auto stored = std::make_shared<std::promise<void>>();
+  const std::future<void> done = stored->get_future();
+  lessor.Restore(std::move(recovered), [stored] { stored->set_value(); });
+  if (done.wait_for(kRestorePatience) == std::future_status::timeout) {
+    spdlog::warn("the disk is slow to record the restored leases; serving them meanwhile");
   }
-  if (logged < devices.size()) {
-    spdlog::info("and {}; `devbroker devices` lists them all",
-                 Plural(devices.size() - logged, "more device"));
-  }
-  if (devices.empty()) spdlog::warn("there is no device to serve");
-}
-
-void LogInventory(const Settings& settings, const Inventory& inventory) {
-  if (settings.simulate) {
-    spdlog::warn("the devices are simulated, from {}: no driver runs, and jobs are dry runs",
-                 Quote(settings.simulate->string()));
-  }
-  LogDrivers(inventory);
-  if (settings.allow) {
-    const auto is_root = [](const Device& device) { return device.parent == nullptr; };
-    const auto hidden = inventory.all().subspan(inventory.devices().size());
-    spdlog::info("the allow-list {} ({}) shows {} and hides {}", Quote(settings.allow->text),
-                 settings.allow->origin, Plural(inventory.devices().size(), "device"),
-                 Plural(std::ranges::count_if(hidden, is_root), "root"));
-  }
-  LogWarnings(inventory.warnings());
-  LogDevices(inventory.devices());
-}
-
-// `machine` is a simulation, or the drivers' listings.
-template <typename Machine>
-absl::StatusOr<Inventory> InventoryOf(absl::StatusOr<Machine> machine, const Settings& settings) {
-  RETURN_IF_ERROR(machine.status());
-  if (!settings.allow) return Inventory(*std::move(machine), settings.memory_reserve);
-  const absl::StatusOr<AllowList> allow =
-      ParseAllowList(settings.allow->text, BackendWords(*machine));
-  if (!allow.ok()) {
-    return Error(reason::kBadRequest, settings.allow->origin, ": ", allow.status().message());
-  }
-  return Inventory(*std::move(machine), settings.memory_reserve, *allow);
-}
-
-absl::StatusOr<Inventory> TakeInventory(const Settings& settings) {
-  if (settings.simulate) return InventoryOf(ReadSimulationFile(*settings.simulate), settings);
-  return InventoryOf(DiscoverDrivers(settings.driver_dir, kListingTimeout), settings);
 }
 
 }  // namespace
@@ -97,37 +41,114 @@ absl::StatusOr<Inventory> TakeInventory(const Settings& settings) {
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Settings& settings) {
   // A simulation lacks the real devices, and would end their leases if it saw them.
   const char* const state_file = settings.simulate ? "simulated.db" : "state.db";
-  Recovered recovered;
-  ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
-                   Store::Open(settings.state_dir, state_file, settings.retention, recovered));
-  ASSIGN_OR_RETURN(Inventory inventory, TakeInventory(settings));
-  auto daemon = std::make_unique<Daemon>(settings, std::move(store), std::move(recovered),
-                                         std::move(inventory));
-  const Broker broker{daemon->inventory_, *daemon->store_, daemon->lessor_, daemon->dispatcher_};
-  ASSIGN_OR_RETURN(daemon->rpc_, RpcServer::Start(broker, settings.listen));
+  Findings found;
+  ASSIGN_OR_RETURN(found.boot_id, ReadBootId(settings.boot_id_file));
+  ASSIGN_OR_RETURN(found.store, Store::Open(settings.state_dir, state_file, settings.retention,
+                                            found.recovered));
+  ASSIGN_OR_RETURN(found.machine, ListMachine(settings));
+  ASSIGN_OR_RETURN(found.allow_list, AllowListOf(settings, found.machine));
+  auto daemon = std::make_unique<Daemon>(settings, std::move(found));
+  RETURN_IF_ERROR(daemon->Serve());
   return daemon;
 }
 
-Daemon::Daemon(const Settings& settings, std::unique_ptr<Store> store, Recovered recovered,
-               Inventory inventory)
-    : inventory_(std::move(inventory)),
-      host_memory_(clock_, settings.host_quota.value_or(DefaultHostQuota(inventory_))),
-      store_(std::move(store)),
-      lessor_(inventory_, *store_, clock_, recovered.last_decision_id,
-              settings.ended_leases_to_keep, settings.trace.selection,
+Daemon::Daemon(const Settings& settings, Findings found)
+    : at_start_(settings),
+      latest_(settings),
+      machine_(std::move(found.machine)),
+      allow_list_(std::move(found.allow_list)),
+      inventories_([&] {
+        std::deque<Inventory> first;
+        first.push_back(InventoryOf(machine_, settings, allow_list_, nullptr));
+        return first;
+      }()),
+      host_memory_(clock_, settings.host_quota.value_or(DefaultHostQuota(inventories_.back()))),
+      store_(std::move(found.store)),
+      lessor_(inventories_.back(), *store_, clock_,
+              {.boot_id = std::move(found.boot_id),
+               .last_decision_id = found.recovered.last_decision_id,
+               .ended_to_keep = settings.ended_leases_to_keep,
+               .policy = PolicyOf(settings)},
               std::bind_front(&Dispatcher::StopWork, &dispatcher_)),
-      dispatcher_(inventory_, lessor_, clock_, host_memory_, settings.trace.calls) {
-  LogInventory(settings, inventory_);
-  lessor_.Restore(std::move(recovered));
+      dispatcher_(lessor_, clock_, host_memory_, settings.trace.calls),
+      warden_(inventories_.back(), lessor_, *store_, clock_, settings.health,
+              std::move(found.recovered.devices)),
+      rescanner_(std::bind_front(&Daemon::Rescan, this)) {
+  LogInventory(settings, inventories_.back());
+  RestoreLeases(lessor_, std::move(found.recovered));
+  warden_.Start();
 }
 
-bool Daemon::Stop() {
+absl::Status Daemon::Serve() {
+  const MutexLock lock(mutex_);  // A rescan can be asked for at once, and needs `health_`.
+  const Broker broker{*store_, lessor_, dispatcher_,
+                      warden_, clock_,  std::bind_front(&Rescanner::Request, &rescanner_)};
+  absl::StatusOr<std::unique_ptr<RpcServer>> rpc =
+      RpcServer::Start(broker, at_start_.listen, at_start_.tcp_keepalive);
+  RETURN_IF_ERROR(rpc.status());
+  rpc_ = *std::move(rpc);
+  HealthReport* const health = &health_.emplace(*rpc_, lessor_, warden_);
+  store_->OnHealthChange(std::bind_front(&HealthReport::OnStoreChange, health));
+  warden_.OnChange(std::bind_front(&HealthReport::OnDeviceChange, health));
+  return absl::OkStatus();
+}
+
+absl::Status Daemon::Reload(const Settings& settings) {
+  const MutexLock lock(mutex_);
+  if (TextOf(settings.allow) != TextOf(latest_.allow)) {
+    ASSIGN_OR_RETURN(allow_list_, AllowListOf(settings, machine_));
+    latest_.allow = settings.allow;
+  }
+  // First, so that a looser quota grants no device that the new list hides.
+  Adopt();
+  lessor_.SetPolicy(PolicyOf(settings));
+  warden_.SetPolicy(settings.health);
+  spdlog::set_level(settings.log_level);
+  for (const std::string& change : ChangesThatNeedRestart(at_start_, settings)) {
+    spdlog::warn("{} has changed, which takes effect only at a restart", change);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Daemon::Rescan() {
+  absl::StatusOr<Machine> machine = ListMachine(at_start_);
+  const MutexLock lock(mutex_);
+  if (stopped_) return Error(reason::kShuttingDown, "the daemon is stopping");
+  if (!machine.ok()) {
+    spdlog::error("a rescan has changed nothing: {}", std::string(machine.status().message()));
+    return machine.status();
+  }
+  KeepListingsOfFailedDrivers(machine_, *machine);
+  machine_ = *std::move(machine);
+  Adopt();
+  return absl::OkStatus();
+}
+
+void Daemon::Adopt() {
+  Inventory made = InventoryOf(machine_, latest_, allow_list_, &inventories_.back());
+  if (made.SameAs(inventories_.back())) return;
+  const Inventory& inventory = inventories_.emplace_back(std::move(made));
+  spdlog::info("the devices have changed");
+  LogInventory(latest_, inventory);
+  warden_.Adopt(inventory);
+  lessor_.Adopt(inventory);
+  if (health_) health_->OnDeviceChange();
+}
+
+std::optional<std::string> Daemon::Stop() {
+  {
+    const MutexLock lock(mutex_);
+    if (std::exchange(stopped_, true)) return std::nullopt;
+  }
   // Each of these ends threads that call into the other parts, so all come before any is destroyed.
+  rescanner_.Dismiss();
   const bool calls_ended = rpc_ == nullptr || rpc_->Stop(kStopGrace);
+  warden_.Stop();
   clock_.Stop();
-  inventory_.StopDrivers();
   store_->Close();
-  return calls_ended;
+  if (!calls_ended) return "a client that is not reading";
+  if (rescanner_.scanning()) return "a rescan";
+  return std::nullopt;
 }
 
 }  // namespace devbroker::server

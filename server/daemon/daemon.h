@@ -1,11 +1,19 @@
 #ifndef DEVBROKER_SERVER_DAEMON_DAEMON_H_
 #define DEVBROKER_SERVER_DAEMON_DAEMON_H_
 
+#include <deque>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "server/clock/system_clock.h"
+#include "server/daemon/health_report.h"
+#include "server/daemon/machine.h"
+#include "server/daemon/rescanner.h"
 #include "server/daemon/settings.h"
+#include "server/health/warden.h"
 #include "server/inventory/inventory.h"
 #include "server/jobs/dispatcher.h"
 #include "server/jobs/host_memory.h"
@@ -15,28 +23,58 @@
 
 namespace devbroker::server {
 
-// Puts the daemon's parts together, and stops them in an order that is safe.
+// Puts the daemon's parts together, gives them new settings and inventories, and stops them in an
+// order that is safe. For one thread.
 class Daemon {
  public:
   // Returns once the daemon is serving.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Settings& settings);
 
-  Daemon(const Settings& settings, std::unique_ptr<Store> store, Recovered recovered,
-         Inventory inventory);
+  // All that can fail to be found at the start.
+  struct Findings {
+    std::string boot_id;
+    std::unique_ptr<Store> store;
+    Recovered recovered;
+    Machine machine;
+    std::optional<AllowList> allow_list;
+  };
+  Daemon(const Settings& settings, Findings found);
   ~Daemon() { Stop(); }
 
+  // Puts in force what can change while the daemon runs, and warns of other changes. After an
+  // error, nothing has changed.
+  absl::Status Reload(const Settings& settings);
+
   // Gives calls a moment to finish, ends the drivers and closes the store, in which leases stay.
-  // Returns false if a client holds up gRPC's shutdown, and so would hold up the destructor.
-  bool Stop();
+  // Returns what would still hold up the destructor, if anything.
+  std::optional<std::string> Stop();
 
  private:
+  absl::Status Serve();
+  absl::Status Rescan();
+  // Moves to the inventory that the machine and the allow-list now make, if that is another.
+  void Adopt() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const Settings at_start_;
   SystemClock clock_;
-  const Inventory inventory_;
+
+  // Keeps reloads, the adoption of rescans and the stop apart.
+  Mutex mutex_;
+  Settings latest_ ABSL_GUARDED_BY(mutex_);  // `at_start_`, but with the allow-list in force.
+  Machine machine_ ABSL_GUARDED_BY(mutex_);
+  std::optional<AllowList> allow_list_ ABSL_GUARDED_BY(mutex_);
+  // The last is in force. Calls, leases and jobs may still point into the earlier ones.
+  std::deque<Inventory> inventories_ ABSL_GUARDED_BY(mutex_);
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+
   HostMemory host_memory_;
   const std::unique_ptr<Store> store_;
   Lessor lessor_;
   Dispatcher dispatcher_;
+  Warden warden_;
   std::unique_ptr<RpcServer> rpc_;
+  std::optional<HealthReport> health_;
+  Rescanner rescanner_;
 };
 
 }  // namespace devbroker::server

@@ -2,118 +2,40 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <initializer_list>
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/locations.h"
-#include "base/misspelling.h"
 #include "base/quantity.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "server/daemon/setting_values.h"
 
 namespace devbroker::server {
 namespace {
 
 constexpr const char* kAllowVariable = "ONEAPI_DEVICE_SELECTOR";
-
-template <typename T>
-absl::StatusOr<T> ParseChoice(const std::string& text,
-                              std::initializer_list<std::pair<const char*, T>> choices) {
-  std::vector<std::string> words;
-  for (const auto& [word, value] : choices) {
-    if (absl::EqualsIgnoreCase(text, word)) return value;
-    words.emplace_back(word);
-  }
-  return Error(reason::kBadRequest, Quote(text), " is not one of ", absl::StrJoin(words, ", "),
-               Suggestion(text, words));
-}
-
-absl::StatusOr<bool> ParseSwitch(const std::string& text) {
-  return ParseChoice<bool>(text, {{"true", true},
-                                  {"false", false},
-                                  {"yes", true},
-                                  {"no", false},
-                                  {"on", true},
-                                  {"off", false}});
-}
-
-absl::StatusOr<uint64_t> ParseCount(const std::string& text) {
-  if (int64_t count = 0; absl::SimpleAtoi(text, &count) && count > 0) return count;
-  return Error(reason::kBadRequest, Quote(text), " is not a whole number above 0");
-}
-
-absl::StatusOr<std::filesystem::path> ParsePath(const std::string& text) {
-  if (text.empty()) return Error(reason::kBadRequest, "the path is empty");
-  return std::filesystem::path(text);
-}
-
-absl::StatusOr<uint64_t> ParseQuota(const std::string& text) {
-  ASSIGN_OR_RETURN(const uint64_t bytes, ParseBytes(text));
-  if (bytes < uint64_t{1} << 20) return Error(reason::kBadRequest, Quote(text), " is under 1 MiB");
-  return bytes;
-}
-
-absl::StatusOr<LogFormat> ParseLogFormat(const std::string& text) {
-  return ParseChoice<LogFormat>(text, {{"text", LogFormat::kText}, {"json", LogFormat::kJson}});
-}
-
-absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text) {
-  namespace level = spdlog::level;
-  return ParseChoice<level::level_enum>(text, {{"debug", level::debug},
-                                               {"info", level::info},
-                                               {"warn", level::warn},
-                                               {"warning", level::warn},
-                                               {"error", level::err}});
-}
-
-absl::StatusOr<Trace> ParseTrace(const std::string& text) {
-  Trace trace;
-  std::optional<TraceLevel> level;
-  for (const absl::string_view word :
-       absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
-    ASSIGN_OR_RETURN(
-        const std::optional<TraceLevel> named,
-        ParseChoice<std::optional<TraceLevel>>(std::string(word), {{"calls", std::nullopt},
-                                                                   {"off", TraceLevel::kOff},
-                                                                   {"chosen", TraceLevel::kChosen},
-                                                                   {"all", TraceLevel::kAll}}));
-    if (named && level && named != level) {
-      return Error(reason::kBadRequest, Quote(text), " has two levels; give off, chosen or all");
-    }
-    if (named) level = named;
-    trace.calls |= !named;
-  }
-  if (!level && !trace.calls) {
-    return Error(reason::kBadRequest, "it is empty; give off, chosen or all, and perhaps calls");
-  }
-  trace.selection = level.value_or(TraceLevel::kChosen);
-  return trace;
-}
+constexpr absl::string_view kDefaultQuotaPrefix = "quotas.default.";
 
 struct Value {
   const std::string& text;
   const std::string& origin;
 };
 
-template <auto kField, auto kParse>
-absl::Status Set(Value value, Settings& settings) {
-  ASSIGN_OR_RETURN(settings.*kField, kParse(value.text));
+// `kPath` is the members that lead from the target to the field.
+template <auto kParse, auto... kPath>
+absl::Status Set(Value value, auto& target) {
+  ASSIGN_OR_RETURN((target.*....*kPath), kParse(value.text));
   return absl::OkStatus();
 }
 
-template <auto kField, auto kParse>
-absl::Status SetRetention(Value value, Settings& settings) {
-  ASSIGN_OR_RETURN(settings.retention.*kField, kParse(value.text));
-  return absl::OkStatus();
+template <auto... kPath>
+bool Same(const Settings& a, const Settings& b) {
+  return (a.*....*kPath) == (b.*....*kPath);
 }
 
 absl::Status SetAllow(Value value, Settings& settings) {
@@ -130,24 +52,89 @@ absl::Status AddAddress(Value value, Settings& settings) {
 struct Setting {
   const char* key;
   absl::Status (*apply)(Value, Settings&);
+  bool (*same)(const Settings&, const Settings&) = nullptr;  // Null if a reload can change it.
 };
 
-constexpr std::array<Setting, 14> kSettings = {{
-    {"listen", AddAddress},
-    {"insecure", Set<&Settings::insecure, ParseSwitch>},
-    {"state_dir", Set<&Settings::state_dir, ParsePath>},
-    {"driver_dir", Set<&Settings::driver_dir, ParsePath>},
-    {"allow", SetAllow},
-    {"simulate", Set<&Settings::simulate, ParsePath>},
-    {"log.format", Set<&Settings::log_format, ParseLogFormat>},
-    {"log.level", Set<&Settings::log_level, ParseLogLevel>},
-    {"log.trace", Set<&Settings::trace, ParseTrace>},
-    {"memory.reserve", Set<&Settings::memory_reserve, ParseBytes>},
-    {"memory.host_quota", Set<&Settings::host_quota, ParseQuota>},
-    {"retention.decisions", SetRetention<&Retention::decisions, ParseCount>},
-    {"retention.decision_bytes", SetRetention<&Retention::bytes, ParseQuota>},
-    {"retention.ended_leases", Set<&Settings::ended_leases_to_keep, ParseCount>},
+template <auto kParse, auto... kPath>
+constexpr Setting Reloadable(const char* key) {
+  return {key, Set<kParse, kPath...>};
+}
+
+template <auto kParse, auto... kPath>
+constexpr Setting Fixed(const char* key) {
+  return {key, Set<kParse, kPath...>, Same<kPath...>};
+}
+
+constexpr std::array kSettings = {
+    Setting{"listen", AddAddress, Same<&Settings::listen>},
+    Fixed<ParseSwitch, &Settings::insecure>("insecure"),
+    Fixed<ParseKeepalive, &Settings::tcp_keepalive>("tcp_keepalive"),
+    Fixed<ParsePath, &Settings::state_dir>("state_dir"),
+    Fixed<ParsePath, &Settings::driver_dir>("driver_dir"),
+    Fixed<ParsePath, &Settings::boot_id_file>("boot_id_file"),
+    Setting{"allow", SetAllow},
+    Fixed<ParsePath, &Settings::simulate>("simulate"),
+    Fixed<ParseLogFormat, &Settings::log_format>("log.format"),
+    Reloadable<ParseLogLevel, &Settings::log_level>("log.level"),
+    Reloadable<ParseTrace, &Settings::trace>("log.trace"),
+    Fixed<ParseBytes, &Settings::memory_reserve>("memory.reserve"),
+    Fixed<ParseSize, &Settings::host_quota>("memory.host_quota"),
+    Fixed<ParseCount, &Settings::retention, &Retention::decisions>("retention.decisions"),
+    Fixed<ParseSize, &Settings::retention, &Retention::bytes>("retention.decision_bytes"),
+    Fixed<ParseCount, &Settings::ended_leases_to_keep>("retention.ended_leases"),
+    Reloadable<ParseTimeLimit, &Settings::leases, &Policy::max_lifetime>("leases.max_lifetime"),
+    Reloadable<ParseTimeLimit, &Settings::leases, &Policy::idle_timeout>("leases.idle_timeout"),
+    Reloadable<ParsePeriodOrZero, &Settings::leases, &Policy::preemption_grace>(
+        "leases.preemption_grace"),
+    Reloadable<ParsePeriod, &Settings::health, &HealthPolicy::call_deadline>(
+        "health.call_deadline"),
+    Reloadable<ParseFaultCount, &Settings::health, &HealthPolicy::faults_to_quarantine>(
+        "health.faults_to_quarantine"),
+    Reloadable<ParsePeriod, &Settings::health, &HealthPolicy::fault_window>("health.fault_window"),
+    Reloadable<ParsePeriod, &Settings::health, &HealthPolicy::probe_interval>(
+        "health.probe_interval"),
+    Reloadable<ParsePeriodOrNever, &Settings::health, &HealthPolicy::idle_release>(
+        "health.idle_release"),
+};
+
+template <hal::DeviceType kType, auto kParse, auto kField>
+absl::Status SetForType(Value value, Quota& quota) {
+  return Set<kParse, kField>(value, quota.by_type[kType]);
+}
+
+struct QuotaSetting {
+  const char* key;
+  absl::Status (*apply)(Value, Quota&);
+};
+
+using enum hal::DeviceType;
+constexpr std::array<QuotaSetting, 9> kQuotaSettings = {{
+    {"leases", Set<ParseCountOrZero, &Quota::leases>},
+    {"units", Set<ParseCountOrZero, &Quota::in_all, &Allowance::units>},
+    {"memory", Set<ParseSizeOrZero, &Quota::in_all, &Allowance::memory>},
+    {"gpu.units", SetForType<kGpu, ParseCountOrZero, &Allowance::units>},
+    {"gpu.memory", SetForType<kGpu, ParseSizeOrZero, &Allowance::memory>},
+    {"cpu.units", SetForType<kCpu, ParseCountOrZero, &Allowance::units>},
+    {"cpu.memory", SetForType<kCpu, ParseSizeOrZero, &Allowance::memory>},
+    {"accelerator.units", SetForType<kAccelerator, ParseCountOrZero, &Allowance::units>},
+    {"accelerator.memory", SetForType<kAccelerator, ParseSizeOrZero, &Allowance::memory>},
 }};
+
+std::vector<std::string> KeysOf(const auto& table) {
+  std::vector<std::string> keys;
+  keys.reserve(table.size());
+  for (const auto& setting : table) keys.emplace_back(setting.key);
+  return keys;
+}
+
+absl::Status Apply(const auto& table, absl::string_view key, Value value, auto& target) {
+  for (const auto& setting : table) {
+    if (key != setting.key) continue;
+    const absl::Status status = setting.apply(value, target);
+    return status.ok() ? status : Error(reason::kBadRequest, value.origin, ": ", status.message());
+  }
+  return Error(reason::kBadRequest, value.origin, ": there is no such setting");
+}
 
 absl::StatusOr<std::filesystem::path> ForThisUser(const char* for_root,
                                                   std::optional<std::filesystem::path> for_others,
@@ -160,20 +147,34 @@ absl::StatusOr<std::filesystem::path> ForThisUser(const char* for_root,
 }  // namespace
 
 std::vector<std::string> SettingKeys() {
-  std::vector<std::string> keys;
-  keys.reserve(kSettings.size());
-  for (const Setting& setting : kSettings) keys.emplace_back(setting.key);
+  std::vector<std::string> keys = KeysOf(kSettings);
+  for (const std::string& key : QuotaKeys()) keys.push_back(absl::StrCat(kDefaultQuotaPrefix, key));
   return keys;
 }
 
+std::vector<std::string> QuotaKeys() { return KeysOf(kQuotaSettings); }
+
 absl::Status ApplySetting(const std::string& key, const std::string& value,
                           const std::string& origin, Settings& settings) {
-  for (const Setting& setting : kSettings) {
-    if (key != setting.key) continue;
-    const absl::Status status = setting.apply({value, origin}, settings);
-    return status.ok() ? status : Error(reason::kBadRequest, origin, ": ", status.message());
+  if (absl::string_view rest = key; absl::ConsumePrefix(&rest, kDefaultQuotaPrefix)) {
+    return Apply(kQuotaSettings, rest, {value, origin}, settings.leases.default_quota);
   }
-  return Error(reason::kBadRequest, origin, ": there is no such setting");
+  return Apply(kSettings, key, {value, origin}, settings);
+}
+
+absl::Status ApplySetting(const std::string& key, const std::string& value,
+                          const std::string& origin, Quota& quota) {
+  return Apply(kQuotaSettings, key, {value, origin}, quota);
+}
+
+std::vector<std::string> ChangesThatNeedRestart(const Settings& running, const Settings& wanted) {
+  std::vector<std::string> changes;
+  for (const Setting& setting : kSettings) {
+    if (setting.same != nullptr && !setting.same(running, wanted))
+      changes.emplace_back(setting.key);
+  }
+  if (running.trace.calls != wanted.trace.calls) changes.emplace_back("`calls` in log.trace");
+  return changes;
 }
 
 absl::Status CompleteSettings(Settings& settings) {

@@ -8,7 +8,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "server/daemon/logging.h"
+#include "server/health/health_policy.h"
+#include "server/leases/policy.h"
 #include "server/rpc/address.h"
 #include "server/selection/trace.h"
 #include "server/store/retention.h"
@@ -25,8 +28,10 @@ struct AllowSetting {
 struct Settings {
   std::vector<ListenAddress> listen;
   bool insecure = false;
+  absl::Duration tcp_keepalive = absl::Seconds(20);
   std::filesystem::path state_dir;
   std::filesystem::path driver_dir;
+  std::filesystem::path boot_id_file = "/proc/sys/kernel/random/boot_id";
   std::optional<AllowSetting> allow;
   std::optional<std::filesystem::path> simulate;
   LogFormat log_format = LogFormat::kText;
@@ -36,15 +41,25 @@ struct Settings {
   std::optional<uint64_t> host_quota;
   Retention retention;
   uint64_t ended_leases_to_keep = 10'000;
+  Policy leases;  // With the quotas, but not the trace level.
+  HealthPolicy health;
 };
 
-// Every key, such as "log.level", in the order of the documentation.
+// Every key, such as "log.level", in the order of the documentation, but for the owners' quotas.
 std::vector<std::string> SettingKeys();
+// The keys within one quota, such as "gpu.units".
+std::vector<std::string> QuotaKeys();
 
 // Sets one of SettingKeys() from text, the same way for a flag as for a file. "listen" adds to a
 // list. An error starts with `origin`, which is the flag or the place in the file.
 absl::Status ApplySetting(const std::string& key, const std::string& value,
                           const std::string& origin, Settings& settings);
+// The same for one of QuotaKeys().
+absl::Status ApplySetting(const std::string& key, const std::string& value,
+                          const std::string& origin, Quota& quota);
+
+// Names what differs between the two, of what a running daemon can't change.
+std::vector<std::string> ChangesThatNeedRestart(const Settings& running, const Settings& wanted);
 
 // Fills in the defaults that depend on the machine, the user and the environment, and checks the
 // whole.

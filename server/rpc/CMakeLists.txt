@@ -1,8 +1,9 @@
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 devbroker_library(rpc
-  SOURCES address.cc buffer_service.cc context_service.cc decision_service.cc decision_watch.cc
-    from_api.cc inventory_services.cc job_from_api.cc job_service.cc job_session.cc
-    lease_services.cc peers.cc rpc_server.cc to_api.cc unix_listener.cc
-  DEPS devbroker::jobs
+  SOURCES address.cc admin_service.cc buffer_service.cc context_service.cc decision_service.cc
+    decision_watch.cc drain_stream.cc from_api.cc handover.cc inventory_services.cc job_from_api.cc
+    job_service.cc job_session.cc lease_service.cc lease_streams.cc peers.cc rpc_server.cc seats.cc
+    to_api.cc unix_listener.cc
+  DEPS devbroker::health devbroker::jobs
   PRIVATE_DEPS devbroker::api devbroker::version spdlog::spdlog ${GRPC_REFLECTION})

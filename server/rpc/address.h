@@ -14,6 +14,8 @@ namespace devbroker::server {
 struct TcpAddress {
   std::string host;   // An IPv6 address keeps its brackets.
   uint16_t port = 0;  // 0 for any free one.
+
+  bool operator==(const TcpAddress&) const = default;
 };
 
 using ListenAddress = std::variant<std::filesystem::path, TcpAddress>;

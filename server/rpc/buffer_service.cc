@@ -144,7 +144,7 @@ class BufferService final : public BrokerService<v1::BufferService> {
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, const Peers& peers) {
-  return std::make_unique<BufferService>(broker, peers);
+  return std::make_unique<BufferService>(std::move(broker), peers);
 }
 
 }  // namespace devbroker::server

@@ -118,7 +118,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeContextService(Broker broker, const Peers& peers) {
-  return std::make_unique<ContextService>(broker, peers);
+  return std::make_unique<ContextService>(std::move(broker), peers);
 }
 
 }  // namespace devbroker::server

@@ -19,8 +19,6 @@
 namespace devbroker::server {
 namespace {
 
-// The decisions in one message. With their framing they stay under gRPC's default limit of 4 MiB.
-constexpr size_t kMaxMessageBytes = size_t{4000} << 10;
 // A page ends early at this much, by BytesOf(), since it is put together on the store's thread.
 constexpr size_t kEnoughPageBytes = size_t{2} << 20;
 // Parts times devices, in one SelectDevice call.
@@ -63,20 +61,6 @@ absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter) {
   return out;
 }
 
-// Drops the last candidates of a decision that no message could hold, and says so. Otherwise one
-// such decision would stop everyone's listing and following at its id.
-void CutToFit(v1::Decision& decision) {
-  size_t bytes = decision.ByteSizeLong();
-  if (bytes <= kMaxMessageBytes) return;
-  auto& candidates = *decision.mutable_candidates();
-  const int all = candidates.size();
-  int kept = all;
-  while (bytes > kMaxMessageBytes && kept > 0) bytes -= candidates[--kept].ByteSizeLong() + 2;
-  candidates.DeleteSubrange(kept, all - kept);
-  absl::StrAppend(decision.mutable_explanation(), decision.explanation().empty() ? "" : "; ",
-                  "only the first ", kept, " of ", all, " candidates fit in a message");
-}
-
 class DecisionService final : public BrokerService<v1::DecisionService> {
  public:
   using BrokerService::BrokerService;
@@ -84,7 +68,8 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
   UnaryReactor* SelectDevice(CallContext* context, const v1::SelectDeviceRequest* request,
                              v1::SelectDeviceResponse* response) override {
     return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
-      ASSIGN_OR_RETURN(std::vector<Part> parts, FromApi(request->parts(), broker().inventory));
+      ASSIGN_OR_RETURN(std::vector<Part> parts,
+                       FromApi(request->parts(), caller, broker().inventory()));
       if (!request->has_context()) return Preview(caller, parts, *response);
       if (parts.size() > 1) {
         return Error(reason::kBadRequest, "a selection within a context takes one part, not ",
@@ -146,14 +131,13 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
  private:
   v1::Decision ToMessage(const Decision& decision) const {
     v1::Decision message = ToApi(decision);
-    message.set_simulated(broker().inventory.simulated());
-    CutToFit(message);
+    message.set_simulated(broker().inventory().simulated());
     return message;
   }
 
   absl::Status Preview(const Caller& caller, const std::vector<Part>& parts,
                        v1::SelectDeviceResponse& response) const {
-    const size_t devices = broker().inventory.devices().size();
+    const size_t devices = broker().inventory().devices().size();
     if (parts.size() > 1 && parts.size() * devices > kMaxCandidates) {
       return Error(reason::kLimitExceeded, parts.size(), " parts among ", devices, " devices are ",
                    parts.size() * devices, " candidates to explain; the limit is ", kMaxCandidates,
@@ -191,7 +175,7 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, const Peers& peers) {
-  return std::make_unique<DecisionService>(broker, peers);
+  return std::make_unique<DecisionService>(std::move(broker), peers);
 }
 
 }  // namespace devbroker::server

@@ -6,12 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/mutex.h"
 #include "devbroker/v1/decision.pb.h"
+#include "server/rpc/seats.h"
 #include "server/store/store.h"
 
 namespace devbroker::server {
@@ -38,13 +37,9 @@ class DecisionWatches {
  private:
   class Watch;
 
-  absl::Status TakeSeat(const std::string& owner);
-  void LeaveSeat(const std::string& owner);
-
   Store& store_;
   const ToMessage to_message_;
-  Mutex mutex_;
-  std::multiset<std::string> seated_ ABSL_GUARDED_BY(mutex_);  // Each call's owner.
+  Seats seats_;
 };
 
 }  // namespace devbroker::server

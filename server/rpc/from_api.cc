@@ -1,7 +1,7 @@
 #include "server/rpc/from_api.h"
 
 #include <algorithm>
-#include <initializer_list>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -13,23 +13,14 @@ namespace {
 
 constexpr absl::Duration kDefaultTtl = absl::Seconds(30);
 constexpr absl::Duration kMinTtl = absl::Seconds(1);
-constexpr int kMaxTtlDays = 365;
+constexpr int kMaxDays = 365;
 constexpr size_t kMaxParts = 256;
 constexpr size_t kMaxExactUnits = 4096;
 constexpr size_t kMaxAspects = 64;
 constexpr size_t kMaxConditions = 64;
 constexpr size_t kMaxConditionBytes = 256;
 constexpr size_t kMaxRequestIdBytes = 256;
-constexpr size_t kMaxLabels = 64;
 constexpr size_t kMaxLabelBytes = 512;
-
-// Each entry is a planned field's name, and whether it is set.
-absl::Status RefusePlanned(std::initializer_list<std::pair<const char*, bool>> fields) {
-  for (const auto& [name, set] : fields) {
-    if (set) return NotSupported(absl::StrCat("the field ", name));
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<hal::UnitSet> UnitsOf(const v1::UnitList& list) {
   RETURN_IF_ERROR(CheckLimit("the number of exact units", list.units().size(), kMaxExactUnits));
@@ -132,6 +123,58 @@ absl::StatusOr<CustomSelector> CustomOf(const v1::CustomSelector& custom) {
   return out;
 }
 
+absl::StatusOr<hal::Enforcement> AtLeast(v1::Enforcement enforcement) {
+  if (!v1::Enforcement_IsValid(enforcement)) return Unknown("an enforcement", enforcement);
+  return static_cast<hal::Enforcement>(std::max(enforcement, v1::ENFORCEMENT_ADVISORY));
+}
+
+absl::StatusOr<Part> PartOf(const v1::Part& part, const Inventory& inventory) {
+  if (!v1::Placement_IsValid(part.placement())) return Unknown("a placement", part.placement());
+  Part out{.fallback = part.fallback(),
+           .allow_closed = part.allow_closed_device(),
+           .distinct_device = part.distinct_device()};
+  if (part.has_near_part()) out.near_part = part.near_part();
+  if (part.placement() == v1::PLACEMENT_SPREAD) out.placement = PlacementPolicy::kSpread;
+  ASSIGN_OR_RETURN(out.minimum_isolation.compute, AtLeast(part.minimum_isolation().compute()));
+  ASSIGN_OR_RETURN(out.minimum_isolation.memory, AtLeast(part.minimum_isolation().memory()));
+  ASSIGN_OR_RETURN(out.selector, ParseSelector(part.device(), inventory));
+  ASSIGN_OR_RETURN(out.aspects.required, AspectsOf(part.required_aspects()));
+  ASSIGN_OR_RETURN(out.aspects.denied, AspectsOf(part.denied_aspects()));
+  if (part.device().empty() && !out.aspects.required.empty()) out.selector = AspectSelector{};
+  ASSIGN_OR_RETURN(out.custom, CustomOf(part.custom_selector()));
+  RETURN_IF_ERROR(ReadSize(part, out));
+  return out;
+}
+
+absl::StatusOr<std::optional<absl::Duration>> TtlOf(const v1::AcquireLeaseRequest& request,
+                                                    const Caller& caller) {
+  if (!request.no_ttl()) {
+    if (!request.has_ttl()) return kDefaultTtl;
+    ASSIGN_OR_RETURN(const absl::Duration ttl, FromApi(request.ttl(), "the TTL", kMinTtl));
+    return ttl;
+  }
+  if (request.has_ttl()) return Error(reason::kBadRequest, "give a TTL or no_ttl, but not both");
+  RETURN_IF_ERROR(CheckAdmin(caller, "take a lease with no TTL"));
+  return std::optional<absl::Duration>();
+}
+
+absl::Status CheckLabel(const std::string& key, const std::string& value) {
+  if (key.empty()) return Error(reason::kBadRequest, "a label needs a key");
+  return CheckLimit(absl::StrCat("the length of the label ", Quote(key)), key.size() + value.size(),
+                    kMaxLabelBytes);
+}
+
+absl::StatusOr<std::map<std::string, std::string>> LabelsOf(
+    const google::protobuf::Map<std::string, std::string>& labels) {
+  RETURN_IF_ERROR(CheckLimit("the number of labels", labels.size(), kMaxLabels));
+  std::map<std::string, std::string> out;
+  for (const auto& [key, value] : labels) {
+    RETURN_IF_ERROR(CheckLabel(key, value));
+    out[key] = value;
+  }
+  return out;
+}
+
 }  // namespace
 
 absl::Status CheckLimit(absl::string_view what, size_t amount, size_t limit) {
@@ -147,6 +190,21 @@ absl::Status CheckRequestId(const std::string& request_id) {
   return CheckLimit("the length of the request id", request_id.size(), kMaxRequestIdBytes);
 }
 
+absl::Status CheckAdmin(const Caller& caller, absl::string_view deed) {
+  if (caller.admin) return absl::OkStatus();
+  return Error(reason::kNotAllowed, "only root and the daemon's user can ", deed, ", and you are ",
+               Quote(caller.name));
+}
+
+absl::StatusOr<absl::Duration> FromApi(const google::protobuf::Duration& duration,
+                                       absl::string_view what, absl::Duration least) {
+  const absl::Duration out =
+      absl::Seconds(duration.seconds()) + absl::Nanoseconds(duration.nanos());
+  if (out >= least && out <= absl::Hours(24) * kMaxDays) return out;
+  return Error(reason::kBadRequest, what, " is ", absl::FormatDuration(out), "; it must be from ",
+               Plural(absl::ToInt64Seconds(least), "second"), " to ", kMaxDays, " days");
+}
+
 absl::StatusOr<ByAffinity> FromApi(v1::AffinityDomain domain) {
   if (domain == v1::AFFINITY_DOMAIN_UNSPECIFIED) {
     return Error(reason::kBadRequest, "the affinity domain is unspecified; name one, such as NUMA");
@@ -156,30 +214,20 @@ absl::StatusOr<ByAffinity> FromApi(v1::AffinityDomain domain) {
   return ByAffinity{static_cast<hal::AffinityDomain>(domain)};
 }
 
-absl::StatusOr<Part> FromApi(const v1::Part& part, const Inventory& inventory) {
-  RETURN_IF_ERROR(RefusePlanned({
-      {"minimum_isolation", part.has_minimum_isolation()},
-      {"near_part", part.has_near_part()},
-      {"distinct_device", part.distinct_device()},
-  }));
-  if (!v1::Placement_IsValid(part.placement())) return Unknown("a placement", part.placement());
-  Part out{.fallback = part.fallback()};
-  if (part.placement() == v1::PLACEMENT_SPREAD) out.placement = PlacementPolicy::kSpread;
-  ASSIGN_OR_RETURN(out.selector, ParseSelector(part.device(), inventory));
-  ASSIGN_OR_RETURN(out.aspects.required, AspectsOf(part.required_aspects()));
-  ASSIGN_OR_RETURN(out.aspects.denied, AspectsOf(part.denied_aspects()));
-  if (part.device().empty() && !out.aspects.required.empty()) out.selector = AspectSelector{};
-  ASSIGN_OR_RETURN(out.custom, CustomOf(part.custom_selector()));
-  RETURN_IF_ERROR(ReadSize(part, out));
-  return out;
-}
-
 absl::StatusOr<std::vector<Part>> FromApi(const google::protobuf::RepeatedPtrField<v1::Part>& parts,
-                                          const Inventory& inventory) {
+                                          const Caller& caller, const Inventory& inventory) {
   RETURN_IF_ERROR(CheckLimit("the number of parts", parts.size(), kMaxParts));
   std::vector<Part> out;
   for (const v1::Part& part : parts) {
-    ASSIGN_OR_RETURN(out.emplace_back(), FromApi(part, inventory));
+    if (part.allow_closed_device()) {
+      RETURN_IF_ERROR(CheckAdmin(caller, "ask for a cordoned or quarantined device"));
+    }
+    if (part.has_near_part() && part.near_part() >= out.size()) {
+      return Error(reason::kBadRequest, "part ", out.size(), " is to be near part ",
+                   part.near_part(),
+                   "; it can be near only an earlier part, and parts count from 0");
+    }
+    ASSIGN_OR_RETURN(out.emplace_back(), PartOf(part, inventory));
   }
   if (out.empty()) out.emplace_back();
   return out;
@@ -187,31 +235,30 @@ absl::StatusOr<std::vector<Part>> FromApi(const google::protobuf::RepeatedPtrFie
 
 absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, const Caller& caller,
                                      const Inventory& inventory) {
-  RETURN_IF_ERROR(RefusePlanned({
-      {"use", request.use() != v1::LEASE_USE_UNSPECIFIED && request.use() != v1::LEASE_USE_JOBS},
-      {"wait", request.wait().seconds() != 0 || request.wait().nanos() != 0},
-      {"priority", request.priority() != 0},
-      {"preemptible", request.preemptible()},
-      {"no_ttl", request.no_ttl()},
-  }));
+  if (request.use() != v1::LEASE_USE_UNSPECIFIED && request.use() != v1::LEASE_USE_JOBS) {
+    return NotSupported("the field use");
+  }
   RETURN_IF_ERROR(CheckRequestId(request.request_id()));
-  RETURN_IF_ERROR(CheckLimit("the number of labels", request.labels().size(), kMaxLabels));
+  LeaseRequest out{.owner = caller.name,
+                   .request_id = request.request_id(),
+                   .priority = request.priority(),
+                   .preemptible = request.preemptible()};
+  ASSIGN_OR_RETURN(out.ttl, TtlOf(request, caller));
+  ASSIGN_OR_RETURN(out.wait, FromApi(request.wait(), "the wait"));
+  ASSIGN_OR_RETURN(out.labels, LabelsOf(request.labels()));
+  ASSIGN_OR_RETURN(out.parts, FromApi(request.parts(), caller, inventory));
+  return out;
+}
 
-  LeaseRequest out{.owner = caller.name, .ttl = kDefaultTtl, .request_id = request.request_id()};
-  if (request.has_ttl()) {
-    out.ttl = absl::Seconds(request.ttl().seconds()) + absl::Nanoseconds(request.ttl().nanos());
+absl::StatusOr<LabelChange> FromApi(const v1::UpdateLeaseRequest& request) {
+  LabelChange out;
+  ASSIGN_OR_RETURN(out.set, LabelsOf(request.set_labels()));
+  RETURN_IF_ERROR(
+      CheckLimit("the number of labels to remove", request.remove_labels_size(), kMaxLabels));
+  for (const std::string& key : request.remove_labels()) {
+    RETURN_IF_ERROR(CheckLabel(key, ""));
+    out.remove.push_back(key);
   }
-  if (out.ttl < kMinTtl || out.ttl > absl::Hours(24) * kMaxTtlDays) {
-    return Error(reason::kBadRequest, "the TTL is ", absl::FormatDuration(out.ttl),
-                 "; it must be from 1 second to ", kMaxTtlDays, " days");
-  }
-  for (const auto& [key, value] : request.labels()) {
-    if (key.empty()) return Error(reason::kBadRequest, "a label needs a key");
-    RETURN_IF_ERROR(CheckLimit(absl::StrCat("the length of the label ", Quote(key)),
-                               key.size() + value.size(), kMaxLabelBytes));
-    out.labels[key] = value;
-  }
-  ASSIGN_OR_RETURN(out.parts, FromApi(request.parts(), inventory));
   return out;
 }
 

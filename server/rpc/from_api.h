@@ -18,14 +18,20 @@ absl::Status NotSupported(absl::string_view what);
 // BAD_REQUEST if `amount`, which is `what`, is above `limit`.
 absl::Status CheckLimit(absl::string_view what, size_t amount, size_t limit);
 absl::Status CheckRequestId(const std::string& request_id);
+// NOT_ALLOWED unless the caller is an admin. `deed` is such as "revoke a lease".
+absl::Status CheckAdmin(const Caller& caller, absl::string_view deed);
 
+// BAD_REQUEST unless `duration`, which is `what`, is from `least` to 365 days.
+absl::StatusOr<absl::Duration> FromApi(const google::protobuf::Duration& duration,
+                                       absl::string_view what,
+                                       absl::Duration least = absl::ZeroDuration());
 absl::StatusOr<ByAffinity> FromApi(v1::AffinityDomain domain);
-absl::StatusOr<Part> FromApi(const v1::Part& part, const Inventory& inventory);
 // No part at all is one empty part.
 absl::StatusOr<std::vector<Part>> FromApi(const google::protobuf::RepeatedPtrField<v1::Part>& parts,
-                                          const Inventory& inventory);
+                                          const Caller& caller, const Inventory& inventory);
 absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, const Caller& caller,
                                      const Inventory& inventory);
+absl::StatusOr<LabelChange> FromApi(const v1::UpdateLeaseRequest& request);
 
 }  // namespace devbroker::server
 

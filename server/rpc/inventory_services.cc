@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "devbroker/v1/device.grpc.pb.h"
 #include "devbroker/v1/version.grpc.pb.h"
+#include "server/health/warden.h"
 #include "server/rpc/services.h"
 #include "server/rpc/to_api.h"
 #include "server/rpc/unary_call.h"
@@ -19,7 +20,7 @@ class VersionService final : public BrokerService<v1::VersionService> {
     return AnswerNow(peers(), context, [&](const Caller&) {
       response->set_version(Version());
       response->set_git_revision(GitRevision());
-      for (const DriverListing& driver : broker().inventory.drivers()) {
+      for (const DriverListing& driver : broker().inventory().drivers()) {
         v1::DriverVersion& added = *response->add_drivers();
         added.set_name(driver.backend);
         added.set_runtime_version(driver.runtime_version);
@@ -36,14 +37,13 @@ class DeviceService final : public BrokerService<v1::DeviceService> {
   UnaryReactor* ListDevices(CallContext* context, const v1::ListDevicesRequest* request,
                             v1::ListDevicesResponse* response) override {
     return AnswerNow(peers(), context, [&](const Caller&) {
-      const std::vector<Resources> free = broker().lessor.NotLeased();
-      for (const Device& device : broker().inventory.devices()) {
+      for (const auto& [device, free] : broker().lessor.NotLeased()) {
         if (request->type() == v1::DEVICE_TYPE_UNSPECIFIED ||
-            request->type() == static_cast<v1::DeviceType>(device.info.type)) {
-          *response->add_devices() = ToApi(device, free[device.index]);
+            request->type() == static_cast<v1::DeviceType>(device->info.type)) {
+          *response->add_devices() = ToApi(*device, free, broker().warden.HealthOf(*device));
         }
       }
-      for (const DriverListing& driver : broker().inventory.drivers()) {
+      for (const DriverListing& driver : broker().inventory().drivers()) {
         *response->add_drivers() = ToApi(driver);
       }
       return absl::OkStatus();
@@ -54,11 +54,11 @@ class DeviceService final : public BrokerService<v1::DeviceService> {
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, const Peers& peers) {
-  return std::make_unique<VersionService>(broker, peers);
+  return std::make_unique<VersionService>(std::move(broker), peers);
 }
 
 std::unique_ptr<grpc::Service> MakeDeviceService(Broker broker, const Peers& peers) {
-  return std::make_unique<DeviceService>(broker, peers);
+  return std::make_unique<DeviceService>(std::move(broker), peers);
 }
 
 }  // namespace devbroker::server

@@ -91,7 +91,8 @@ auto AnswerWithJob(const std::shared_ptr<UnaryCall>& call, Response* response) {
 
 class JobService final : public BrokerService<v1::JobService> {
  public:
-  using BrokerService::BrokerService;
+  JobService(Broker broker, const Peers& peers, JobSessions& sessions)
+      : BrokerService(std::move(broker), peers), sessions_(sessions) {}
 
   UnaryReactor* Nonzero(CallContext* context, const v1::NonzeroRequest* request,
                         v1::NonzeroResponse* response) override {
@@ -129,7 +130,7 @@ class JobService final : public BrokerService<v1::JobService> {
   }
 
   SessionReactor* RunJobs(CallContext* context) override {
-    return StartJobSession(dispatcher(), warm_thread_, peers().Identify(context->peer()));
+    return sessions_.Start(peers().Identify(context->peer()));
   }
 
   UnaryReactor* SubmitJob(CallContext* context, const v1::SubmitJobRequest* request,
@@ -178,7 +179,7 @@ class JobService final : public BrokerService<v1::JobService> {
                             v1::SynchronizeResponse* response) override {
     return AnswerLater(
         peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
-          ASSIGN_OR_RETURN(const SynchronizeTarget target, FromApi(*request, broker().inventory));
+          ASSIGN_OR_RETURN(const SynchronizeTarget target, FromApi(*request, broker().inventory()));
           dispatcher().Synchronize(
               caller, target, [call, response](const absl::StatusOr<Synchronized>& done) {
                 return call->Answer(done.status(), [&] { *response = ToApi(*done); });
@@ -200,13 +201,14 @@ class JobService final : public BrokerService<v1::JobService> {
     });
   }
 
-  Worker warm_thread_{/*linger=*/true};
+  JobSessions& sessions_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers) {
-  return std::make_unique<JobService>(broker, peers);
+std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers,
+                                              JobSessions& sessions) {
+  return std::make_unique<JobService>(std::move(broker), peers, sessions);
 }
 
 }  // namespace devbroker::server

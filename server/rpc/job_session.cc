@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "base/mutex.h"
+#include "base/error.h"
 #include "proto/status.h"
 #include "server/rpc/job_from_api.h"
 #include "server/rpc/to_api.h"
@@ -22,23 +22,51 @@ bool RunsWhereLingeringPays(const AdmittedJob& admitted) {
   return queue != nullptr && WorthLingering(queue->partition().device().info);
 }
 
-// Goes round: read a job, run it, write the answer. Only one of these is under way at a time, and
-// the call ends only between them.
-class JobSession final : public SessionReactor, public std::enable_shared_from_this<JobSession> {
- public:
-  JobSession(Dispatcher& dispatcher, Worker& warm_thread, absl::StatusOr<Caller> caller)
-      : dispatcher_(dispatcher), warm_thread_(warm_thread), caller_(std::move(caller)) {}
+grpc::Status Dismissal() {
+  return ToGrpcStatus(
+      Error(reason::kShuttingDown, "the daemon is stopping; try again when it is back"));
+}
 
-  void Begin() {
-    self_ = shared_from_this();
-    caller_.ok() ? StartRead(&request_) : Finish(ToGrpcStatus(caller_.status()));
+}  // namespace
+
+// Goes round: read a job, run it, write the answer. Only one of these is under way at a time, and
+// the call never ends while a job runs.
+class JobSessions::Session final : public SessionReactor,
+                                   public std::enable_shared_from_this<Session> {
+ public:
+  Session(JobSessions& sessions, absl::StatusOr<Caller> caller)
+      : sessions_(sessions), dispatcher_(sessions.dispatcher_), caller_(std::move(caller)) {}
+
+  void Begin() { caller_.ok() ? ReadJob() : Finish(ToGrpcStatus(caller_.status())); }
+
+  void Dismiss() {
+    {
+      const MutexLock lock(mutex_);
+      dismissed_ = true;
+      if (!std::exchange(reading_, false)) return;
+    }
+    Finish(Dismissal());
   }
 
  private:
+  void ReadJob() {
+    {
+      // The lock keeps Dismiss() from finishing the call before the read has started.
+      const MutexLock lock(mutex_);
+      reading_ = !dismissed_;
+      if (reading_) return StartRead(&request_);
+    }
+    Finish(Dismissal());
+  }
+
   void OnReadDone(bool ok) override {
+    {
+      const MutexLock lock(mutex_);
+      if (!std::exchange(reading_, false)) return;  // Dismiss() has finished the call.
+    }
     if (!ok) return Finish(grpc::Status::OK);
     if (!lingering_pays_ || request_.ByteSizeLong() > kMaxWarmRequestBytes) return RunJob();
-    warm_thread_.Post([self = shared_from_this()] { self->RunJob(); });
+    sessions_.warm_thread_.Post([self = shared_from_this()] { self->RunJob(); });
   }
 
   void RunJob() {
@@ -52,7 +80,7 @@ class JobSession final : public SessionReactor, public std::enable_shared_from_t
     lingering_pays_ = RunsWhereLingeringPays(*admitted);
     const uint64_t turn = ++turns_;
     Follow(turn, dispatcher_.Run(*std::move(admitted),
-                                 std::bind_front(&JobSession::Answer, shared_from_this())));
+                                 std::bind_front(&Session::Answer, shared_from_this())));
   }
 
   // A quick job can be answered, and the next one read, before this is called.
@@ -74,7 +102,7 @@ class JobSession final : public SessionReactor, public std::enable_shared_from_t
 
   void OnWriteDone(bool ok) override {
     response_ = {};  // An idle session holds no result.
-    ok ? StartRead(&request_) : Finish(grpc::Status::CANCELLED);
+    ok ? ReadJob() : Finish(grpc::Status::CANCELLED);
   }
 
   void OnCancel() override {
@@ -87,30 +115,48 @@ class JobSession final : public SessionReactor, public std::enable_shared_from_t
     if (task != nullptr) task->Cancel();
   }
 
-  void OnDone() override { const std::shared_ptr<JobSession> last = std::move(self_); }
+  void OnDone() override { sessions_.Forget(shared_from_this()); }
 
+  JobSessions& sessions_;
   Dispatcher& dispatcher_;
-  Worker& warm_thread_;
   const absl::StatusOr<Caller> caller_;
-  std::shared_ptr<JobSession> self_;  // gRPC's reference.
   v1::RunJobsRequest request_;
   v1::RunJobsResponse response_;
   bool lingering_pays_ = false;  // For the last job, and so probably for the next.
   uint64_t turns_ = 0;
 
   Mutex mutex_;
+  bool reading_ ABSL_GUARDED_BY(mutex_) = false;
+  bool dismissed_ ABSL_GUARDED_BY(mutex_) = false;
   bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
   uint64_t task_turn_ ABSL_GUARDED_BY(mutex_) = 0;
   std::shared_ptr<Task> task_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace
-
-SessionReactor* StartJobSession(Dispatcher& dispatcher, Worker& warm_thread,
-                                absl::StatusOr<Caller> caller) {
-  const auto session = std::make_shared<JobSession>(dispatcher, warm_thread, std::move(caller));
+SessionReactor* JobSessions::Start(absl::StatusOr<Caller> caller) {
+  const auto session = std::make_shared<Session>(*this, std::move(caller));
+  {
+    const MutexLock lock(mutex_);
+    open_.insert(session);
+    if (dismissed_) session->Dismiss();
+  }
   session->Begin();
   return session.get();
+}
+
+void JobSessions::Dismiss() {
+  std::set<std::shared_ptr<Session>> open;
+  {
+    const MutexLock lock(mutex_);
+    dismissed_ = true;
+    open = open_;
+  }
+  for (const std::shared_ptr<Session>& session : open) session->Dismiss();
+}
+
+void JobSessions::Forget(const std::shared_ptr<Session>& session) {
+  const MutexLock lock(mutex_);
+  open_.erase(session);
 }
 
 }  // namespace devbroker::server

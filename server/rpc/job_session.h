@@ -3,7 +3,11 @@
 
 #include <grpcpp/support/server_callback.h>
 
+#include <memory>
+#include <set>
+
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "base/worker.h"
 #include "devbroker/v1/job.pb.h"
 #include "server/jobs/dispatcher.h"
@@ -12,10 +16,30 @@ namespace devbroker::server {
 
 using SessionReactor = grpc::ServerBidiReactor<v1::RunJobsRequest, v1::RunJobsResponse>;
 
-// Serves one RunJobs call. The reactor owns itself. gRPC's threads wake on cold cores, so a small
-// job for a GPU is passed to `warm_thread`, which lingers, to be checked and queued.
-SessionReactor* StartJobSession(Dispatcher& dispatcher, Worker& warm_thread,
-                                absl::StatusOr<Caller> caller);
+// The RunJobs calls under way. It must outlive them. Thread-safe.
+class JobSessions {
+ public:
+  explicit JobSessions(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+
+  // Serves one call.
+  SessionReactor* Start(absl::StatusOr<Caller> caller);
+
+  // Ends every call, now and later, with SHUTTING_DOWN, as soon as it is between two jobs.
+  void Dismiss();
+
+ private:
+  class Session;
+
+  void Forget(const std::shared_ptr<Session>& session);
+
+  Dispatcher& dispatcher_;
+  Mutex mutex_;
+  bool dismissed_ ABSL_GUARDED_BY(mutex_) = false;
+  std::set<std::shared_ptr<Session>> open_ ABSL_GUARDED_BY(mutex_);  // gRPC's references.
+  // gRPC's threads wake on cold cores, so a small job for a GPU is passed to this thread, which
+  // lingers, to be checked and queued.
+  Worker warm_thread_{/*linger=*/true};
+};
 
 }  // namespace devbroker::server
 

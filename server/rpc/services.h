@@ -4,6 +4,7 @@
 #define DEVBROKER_SERVER_RPC_SERVICES_H_
 
 #include <memory>
+#include <utility>
 
 #include "server/rpc/broker.h"
 #include "server/rpc/peers.h"
@@ -14,6 +15,8 @@ class Service;
 
 namespace devbroker::server {
 
+class JobSessions;
+
 std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeDeviceService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, const Peers& peers);
@@ -21,13 +24,14 @@ std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, const Peers& peer
 std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, const Peers& peers);
 std::unique_ptr<grpc::Service> MakeContextService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers);
+std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers,
+                                              JobSessions& sessions);
 
 // The base of a service that implements the generated class `Generated`.
 template <typename Generated>
 class BrokerService : public Generated::CallbackService {
  public:
-  BrokerService(Broker broker, const Peers& peers) : broker_(broker), peers_(peers) {}
+  BrokerService(Broker broker, const Peers& peers) : broker_(std::move(broker)), peers_(peers) {}
 
  protected:
   const Broker& broker() const { return broker_; }

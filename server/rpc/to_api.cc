@@ -3,6 +3,7 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "base/error.h"
+#include "server/health/warden.h"
 
 namespace devbroker::server {
 namespace {
@@ -21,7 +22,10 @@ static_assert(SameNumber(hal::AffinityDomain::kL1Cache, v1::AFFINITY_DOMAIN_L1_C
 static_assert(SameNumber(DriverState::kFailed, v1::DRIVER_STATE_FAILED));
 static_assert(SameNumber(Purpose::kJob, v1::PURPOSE_JOB));
 static_assert(SameNumber(LeaseState::kEnded, v1::LEASE_STATE_ENDED));
-static_assert(SameNumber(EndReason::kDeviceGone, v1::END_REASON_DEVICE_GONE));
+static_assert(SameNumber(EndReason::kDrained, v1::END_REASON_DRAINED));
+static_assert(SameNumber(LeaseEvent::Kind::kDeviceRecovered,
+                         v1::LeaseEvent::KIND_DEVICE_RECOVERED));
+static_assert(SameNumber(DeviceHealth::State::kQuarantined, v1::DEVICE_STATE_QUARANTINED));
 static_assert(SameNumber(JobState::kCancelled, v1::JOB_STATE_CANCELLED));
 
 google::protobuf::Timestamp ToApi(absl::Time time) {
@@ -68,9 +72,23 @@ void Fill(const Values& values, Field* field) {
   field->Add(values.begin(), values.end());
 }
 
+// Drops the last candidates of a decision that no message could hold, and says so. Otherwise one
+// such decision would stop everyone's listing and following at its id.
+void CutToFit(v1::Decision& decision) {
+  size_t bytes = decision.ByteSizeLong();
+  if (bytes <= kMaxMessageBytes) return;
+  auto& candidates = *decision.mutable_candidates();
+  const int all = candidates.size();
+  int kept = all;
+  while (bytes > kMaxMessageBytes && kept > 0) bytes -= candidates[--kept].ByteSizeLong() + 2;
+  candidates.DeleteSubrange(kept, all - kept);
+  absl::StrAppend(decision.mutable_explanation(), decision.explanation().empty() ? "" : "; ",
+                  "only the first ", kept, " of ", all, " candidates fit in a message");
+}
+
 }  // namespace
 
-v1::Device ToApi(const Device& device, const Resources& free) {
+v1::Device ToApi(const Device& device, const Resources& free, const DeviceHealth& health) {
   const hal::DeviceInfo& info = device.info;
   v1::Device out;
   out.set_id(device.id);
@@ -83,7 +101,8 @@ v1::Device ToApi(const Device& device, const Resources& free) {
   out.set_hardware_id(info.hardware_id);
   out.set_uuid(info.uuid);
   out.set_pci_address(info.pci_address);
-  out.set_state(v1::DEVICE_STATE_READY);
+  out.set_state(static_cast<v1::DeviceState>(health.state));
+  out.set_state_reason(health.reason);
   out.set_units(device.units());
   out.set_free_units(free.units.size());
   out.set_memory_bytes(info.memory_bytes);
@@ -142,6 +161,7 @@ v1::Decision ToApi(const Decision& decision) {
       term.set_points(points);
     }
   }
+  CutToFit(out);
   return out;
 }
 
@@ -152,7 +172,7 @@ v1::Lease ToApi(const Lease& lease) {
   out.set_owner(record.owner);
   out.set_state(static_cast<v1::LeaseState>(lease.state));
   out.set_fencing_token(record.fencing_token);
-  *out.mutable_ttl() = ToApi(record.ttl);
+  if (record.ttl) *out.mutable_ttl() = ToApi(*record.ttl);
   *out.mutable_create_time() = ToApi(record.create_time);
   if (lease.expire_time) *out.mutable_expire_time() = ToApi(*lease.expire_time);
   if (record.end) {
@@ -163,6 +183,15 @@ v1::Lease ToApi(const Lease& lease) {
   out.set_request_id(record.request_id);
   out.set_use(v1::LEASE_USE_JOBS);
   out.set_simulated(lease.simulated);
+  out.set_priority(record.priority);
+  out.set_preemptible(record.preemptible);
+  if (lease.lifetime_end_time) *out.mutable_lifetime_end_time() = ToApi(*lease.lifetime_end_time);
+  for (const Notice& notice : lease.notices) {
+    v1::LeaseNotice& added = *out.add_notices();
+    added.set_reason(static_cast<v1::EndReason>(notice.reason));
+    added.set_message(notice.message);
+    if (notice.deadline) *added.mutable_deadline() = ToApi(*notice.deadline);
+  }
   for (const PartitionRecord& partition : record.partitions) {
     v1::Partition& added = *out.add_partitions();
     added.set_device(partition.device);
@@ -171,6 +200,22 @@ v1::Lease ToApi(const Lease& lease) {
     *added.mutable_isolation() = ToApi(partition.isolation);
     added.set_decision_id(partition.decision_id);
   }
+  return out;
+}
+
+v1::PlaceInLine ToApi(const PlaceInLine& place) {
+  v1::PlaceInLine out;
+  out.set_position(place.position);
+  *out.mutable_decision() = ToApi(place.decision);
+  return out;
+}
+
+v1::LeaseEvent ToApi(const LeaseEvent& event) {
+  v1::LeaseEvent out;
+  out.set_kind(static_cast<v1::LeaseEvent::Kind>(event.kind));
+  *out.mutable_lease() = ToApi(event.lease);
+  out.set_message(event.message);
+  if (event.deadline) *out.mutable_deadline() = ToApi(*event.deadline);
   return out;
 }
 

@@ -15,10 +15,17 @@
 
 namespace devbroker::server {
 
-v1::Device ToApi(const Device& device, const Resources& free);
+struct DeviceHealth;
+
+// The decisions in one message. With their framing they stay under gRPC's default limit of 4 MiB.
+inline constexpr size_t kMaxMessageBytes = size_t{4000} << 10;
+
+v1::Device ToApi(const Device& device, const Resources& free, const DeviceHealth& health);
 v1::Driver ToApi(const DriverListing& driver);
 v1::Decision ToApi(const Decision& decision);
 v1::Lease ToApi(const Lease& lease);
+v1::PlaceInLine ToApi(const PlaceInLine& place);
+v1::LeaseEvent ToApi(const LeaseEvent& event);
 v1::Buffer ToApi(const BufferInfo& buffer);
 v1::SubDevice ToApi(const SubDevice& sub_device);
 v1::Context ToApi(const ContextInfo& context);

@@ -1,16 +1,21 @@
-// The services that grant and end leases.
+// The service that grants and ends leases.
 
 #include "base/status_macros.h"
-#include "devbroker/v1/admin.grpc.pb.h"
 #include "devbroker/v1/lease.grpc.pb.h"
 #include "server/rpc/from_api.h"
+#include "server/rpc/handover.h"
+#include "server/rpc/lease_streams.h"
 #include "server/rpc/paging.h"
+#include "server/rpc/seats.h"
 #include "server/rpc/services.h"
 #include "server/rpc/to_api.h"
 #include "server/rpc/unary_call.h"
 
 namespace devbroker::server {
 namespace {
+
+constexpr size_t kMaxStreams = 16384;
+constexpr size_t kMaxStreamsPerUser = 1024;
 
 // Answers `call` with a lease, and returns whether the caller was still there.
 template <typename Response>
@@ -28,16 +33,18 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
                              v1::AcquireLeaseResponse* response) override {
     return AnswerLater(
         peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
-          ASSIGN_OR_RETURN(LeaseRequest wanted, FromApi(*request, caller, broker().inventory));
           Lessor& lessor = broker().lessor;
-          lessor.Acquire(
-              std::move(wanted), [&lessor, caller, answer = AnswerWithLease(call, response)](
-                                     const absl::StatusOr<Lease>& lease) {
-                // Without a request id, no retry can find a lease whose caller has gone.
-                if (!answer(lease) && lease.ok() && lease->record.request_id.empty()) {
-                  lessor.End(caller, lease->record.id, EndReason::kReleased, [](const auto&) {});
-                }
-              });
+          ASSIGN_OR_RETURN(LeaseRequest wanted, FromApi(*request, caller, lessor.inventory()));
+          auto granted = [attempt = handovers_->Begin(wanted),
+                          answer =
+                              AnswerWithLease(call, response)](const absl::StatusOr<Lease>& lease) {
+            const bool told = answer(lease);
+            if (!lease.ok()) return;
+            attempt->Granted(*lease);
+            if (told) attempt->Told();
+          };
+          const Lessor::Ticket ticket = lessor.Acquire(std::move(wanted), std::move(granted));
+          call->IfCancelled([&lessor, ticket] { lessor.Withdraw(ticket); });
           return absl::OkStatus();
         });
   }
@@ -79,35 +86,38 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
       return absl::OkStatus();
     });
   }
-};
 
-class AdminService final : public BrokerService<v1::AdminService> {
- public:
-  using BrokerService::BrokerService;
-
-  UnaryReactor* RevokeLease(CallContext* context, const v1::RevokeLeaseRequest* request,
-                            v1::RevokeLeaseResponse* response) override {
-    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
-      if (!caller.admin) {
-        return Error(reason::kNotAllowed,
-                     "only root and the daemon's user can revoke a lease, and you are ",
-                     Quote(caller.name), "; release one that is your own");
-      }
-      broker().lessor.End(caller, request->lease_id(), EndReason::kRevoked,
-                          AnswerWithLease(call, response));
-      return absl::OkStatus();
-    });
+  UnaryReactor* UpdateLease(CallContext* context, const v1::UpdateLeaseRequest* request,
+                            v1::UpdateLeaseResponse* response) override {
+    return AnswerLater(peers(), context,
+                       [&](const Caller& caller, const auto& call) -> absl::Status {
+                         ASSIGN_OR_RETURN(const LabelChange change, FromApi(*request));
+                         broker().lessor.Relabel(caller, request->lease_id(), change,
+                                                 AnswerWithLease(call, response));
+                         return absl::OkStatus();
+                       });
   }
+
+  HoldLeaseReactor* HoldLease(CallContext* context, const v1::HoldLeaseRequest* request) override {
+    return StartHoldingLease(broker().lessor, seats_, *handovers_,
+                             peers().Identify(context->peer()), *request);
+  }
+
+  WatchLeaseReactor* WatchLease(CallContext* context,
+                                const v1::WatchLeaseRequest* request) override {
+    return StartWatchingLease(broker().lessor, seats_, peers().Identify(context->peer()), *request);
+  }
+
+ private:
+  const std::shared_ptr<Handovers> handovers_ =
+      std::make_shared<Handovers>(broker().lessor, broker().clock);
+  Seats seats_{"streams that hold or watch leases", kMaxStreams, kMaxStreamsPerUser};
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, const Peers& peers) {
-  return std::make_unique<LeaseService>(broker, peers);
-}
-
-std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, const Peers& peers) {
-  return std::make_unique<AdminService>(broker, peers);
+  return std::make_unique<LeaseService>(std::move(broker), peers);
 }
 
 }  // namespace devbroker::server

@@ -1,0 +1,56 @@
+# Settings for a shared machine. None is needed; docs/configuration.md lists them all.
+#
+#   devbrokerd --config deploy/examples/devbrokerd.yaml
+#
+# SIGHUP reloads allow, log.level, log.trace, leases, quotas and health. The rest needs a restart.
+
+# listen: unix:/run/devbroker/devbroker.sock
+# state_dir: /var/lib/devbroker
+
+# Keeps the first CUDA device back. A list that starts with ! or * needs quotes.
+# allow: "!cuda:0"
+
+log:
+  format: json
+  level: info
+  trace: chosen
+
+leases:
+  # Ends a lease at this age, however often it is renewed.
+  max_lifetime: 7d
+  # Ends a lease that no job, upload or download has used for this long.
+  idle_timeout: 2h
+  # What a preemptible lease's holder gets between the notice and the end.
+  preemption_grace: 1m
+
+# What one owner's leases may have together. What is left out has no limit.
+quotas:
+  default:
+    leases: 16
+    gpu:
+      units: 128
+      memory: 160GiB
+    cpu:
+      units: 32
+  # Each of these replaces the default whole.
+  owners:
+    # Has no limit.
+    root: {}
+    ci.runner:
+      leases: 64
+      memory: 512GiB
+    # Every TCP caller.
+    anonymous:
+      leases: 2
+      gpu:
+        units: 0
+
+health:
+  # What a call to a driver may take, besides an allowance for its size.
+  call_deadline: 30s
+  # Three faults within ten minutes quarantine a device, until a probe job passes.
+  faults_to_quarantine: 3
+  fault_window: 10m
+  probe_interval: 10s
+  # An unused driver then ends, and so gives up its GPU context.
+  idle_release: 5m
