@@ -1,7 +1,7 @@
 find_package(spdlog REQUIRED GLOBAL)
 find_package(CLI11 REQUIRED)
 
-foreach(folder clock drivers inventory selection store leases jobs rpc daemon)
+foreach(folder clock drivers inventory selection store leases health jobs rpc daemon)
   add_subdirectory(${folder})
 endforeach()
 

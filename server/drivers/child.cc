@@ -7,8 +7,12 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstring>
+#include <future>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -18,6 +22,8 @@
 
 namespace devbroker::server {
 namespace {
+
+constexpr std::chrono::seconds kTimeToDie(3);
 
 // Which devices are shown is the daemon's decision, so a vendor's runtime must not hide any.
 std::vector<char*> DriverEnvironment() {
@@ -75,12 +81,29 @@ absl::StatusOr<Child> StartChild(const std::filesystem::path& program) {
 
 ChildExit EndChild(pid_t pid) {
   kill(-pid, SIGKILL);
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+  std::packaged_task<int()> reap([pid] {
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return status;
+  });
+  std::future<int> reaped = reap.get_future();
+  std::thread reaper(std::move(reap));
+  if (reaped.wait_for(kTimeToDie) == std::future_status::timeout) {
+    reaper.detach();
+    return {.description = absl::StrCat("its process ", pid, " is killed, but has yet to go"),
+            .left_behind = true};
+  }
+  reaper.join();
+  const int status = reaped.get();
   if (WIFEXITED(status)) {
     return {WEXITSTATUS(status), absl::StrCat("it exited with code ", WEXITSTATUS(status))};
   }
   return {.description = absl::StrCat("it ended with signal SIG", sigabbrev_np(WTERMSIG(status)))};
+}
+
+bool IsStopped(pid_t pid) {
+  siginfo_t info = {};
+  return waitid(P_PID, pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
 }
 
 }  // namespace devbroker::server

@@ -25,10 +25,15 @@ absl::StatusOr<Child> StartChild(const std::filesystem::path& program);
 struct ChildExit {
   int code = -1;  // If it exited by itself.
   std::string description;
+  bool left_behind = false;
 };
 
-// Kills the child's process group, and waits until the child and so its memory are gone.
+// Kills the child's process group, and waits until the child and so its memory are gone. One that
+// is stuck in the kernel is left behind after a few seconds; it never runs its own code again.
 ChildExit EndChild(pid_t pid);
+
+// Whether a signal has stopped the child.
+bool IsStopped(pid_t pid);
 
 }  // namespace devbroker::server
 

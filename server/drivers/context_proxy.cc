@@ -1,8 +1,10 @@
 #include "server/drivers/context_proxy.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
+#include "absl/numeric/int128.h"
 #include "base/error.h"
 #include "server/drivers/driver_process.h"
 
@@ -10,6 +12,23 @@ namespace devbroker::server {
 namespace {
 
 std::atomic<uint64_t> last_id = 0;
+
+// Memory is cleared at least this many times as fast as a deadline allows it to be worked on.
+constexpr uint64_t kClearingSpeedup = 32;
+
+// Holds a proxy, and one pin of its process.
+class Pin {
+ public:
+  Pin(std::shared_ptr<ContextProxy> proxy, DriverProcess& process)
+      : proxy_(std::move(proxy)), process_(process) {}
+  Pin(const Pin&) = delete;
+  Pin& operator=(const Pin&) = delete;
+  ~Pin() { process_.Unpin(); }
+
+ private:
+  const std::shared_ptr<ContextProxy> proxy_;
+  DriverProcess& process_;
+};
 
 wire::Request NewRequest(uint64_t context, const CallOptions& options = {}) {
   wire::Request request;
@@ -38,32 +57,39 @@ Callback<wire::Reply> StatusOnly(Done done) {
 
 BufferHandle NewBufferHandle() { return BufferHandle{++last_id}; }
 
-void ContextProxy::Open(std::shared_ptr<DriverProcess> process,
-                        const std::vector<hal::UnitSet>& members, uint64_t budget_group,
-                        Callback<std::shared_ptr<ContextProxy>> opened) {
-  const auto proxy = std::make_shared<ContextProxy>(std::move(process));
-  wire::Request request = NewRequest(proxy->id_);
-  request.mutable_open_context()->set_budget_group(budget_group);
+ContextProxy::ContextProxy(std::shared_ptr<DriverProcess> process, uint64_t budget_group)
+    : process_(std::move(process)), id_(++last_id), budget_group_(budget_group) {}
+
+void ContextProxy::Open(const std::vector<hal::UnitSet>& members, Done opened) {
+  wire::Request request = NewRequest(id_);
+  request.mutable_open_context()->set_budget_group(budget_group_);
   for (const hal::UnitSet& units : members) {
     request.mutable_open_context()->add_members()->mutable_units()->Add(units.begin(), units.end());
   }
-  proxy->process_->Call(std::move(request), [proxy, opened = std::move(opened)](const auto& reply) {
-    if (!reply.ok()) return opened(reply.status());
-    opened(proxy);
-  });
+  process_->Call(std::move(request), StatusOnly(std::move(opened)));
 }
 
-ContextProxy::ContextProxy(std::shared_ptr<DriverProcess> process)
-    : process_(std::move(process)), id_(++last_id) {}
+bool ContextProxy::lost() const { return process_->ending(); }
 
-bool ContextProxy::lost() const { return process_->ended(); }
+std::shared_ptr<ContextProxy> ContextProxy::Pinned() {
+  if (!process_->Pin()) return nullptr;
+  return {std::make_shared<Pin>(shared_from_this(), *process_), this};
+}
+
+uint64_t ContextProxy::Weigh(uint64_t bytes, const CallOptions& options) {
+  // Any call may have to clear what earlier ones left in the pool.
+  const uint64_t earlier = footprint_;
+  if (earlier < options.memory_limit) footprint_ += std::min(bytes, options.memory_limit - earlier);
+  return bytes + earlier / kClearingSpeedup;
+}
 
 void ContextProxy::WriteBuffer(const CallOptions& options, BufferHandle buffer, Segment& from,
                                uint64_t bytes, Done done) {
   process_->Share(from);
   wire::Request request = NewRequest(id_, options);
   *request.mutable_write_buffer() = NewCopy(buffer, 0, from, bytes);
-  process_->Call(std::move(request), StatusOnly(std::move(done)), options.observer);
+  process_->Call(std::move(request), StatusOnly(std::move(done)),
+                 {LaneOf(id_, budget_group_), Weigh(bytes, options)}, options.observer);
 }
 
 void ContextProxy::ReadBuffer(const CallOptions& options, BufferHandle buffer, uint64_t offset,
@@ -71,7 +97,8 @@ void ContextProxy::ReadBuffer(const CallOptions& options, BufferHandle buffer, u
   process_->Share(to);
   wire::Request request = NewRequest(id_, options);
   *request.mutable_read_buffer() = NewCopy(buffer, offset, to, bytes);
-  process_->Call(std::move(request), StatusOnly(std::move(done)), options.observer);
+  process_->Call(std::move(request), StatusOnly(std::move(done)),
+                 {LaneOf(id_, budget_group_), Weigh(bytes, options)}, options.observer);
 }
 
 void ContextProxy::FreeBuffer(BufferHandle buffer) {
@@ -116,7 +143,13 @@ void ContextProxy::Nonzero(const CallOptions& options, const NonzeroCall& call,
     done(NonzeroOutcome{result.count(), result.written(), result.allocated_bytes(),
                         absl::Nanoseconds(result.device_nanoseconds())});
   };
-  process_->Call(std::move(request), std::move(on_reply), options.observer);
+  const absl::uint128 most_output =
+      absl::uint128(call.elements.count) * call.spec.coordinate_bytes();
+  const uint64_t bytes =
+      call.elements.count * hal::WidthOf(call.spec.type()) +
+      static_cast<uint64_t>(std::min<absl::uint128>(most_output, call.output_limit));
+  process_->Call(std::move(request), std::move(on_reply),
+                 {LaneOf(id_, budget_group_), Weigh(bytes, options)}, options.observer);
 }
 
 void ContextProxy::AddScalar(const CallOptions& options, BufferHandle buffer, hal::Range elements,
@@ -134,14 +167,17 @@ void ContextProxy::AddScalar(const CallOptions& options, BufferHandle buffer, ha
     }
     done(absl::Nanoseconds(reply->add_scalar().device_nanoseconds()));
   };
-  process_->Call(std::move(request), std::move(on_reply), options.observer);
+  process_->Call(std::move(request), std::move(on_reply),
+                 {LaneOf(id_, budget_group_), Weigh(elements.count * sizeof(int32_t), options)},
+                 options.observer);
 }
 
 void ContextProxy::Close(std::function<void()> closed) {
   wire::Request request = NewRequest(id_);
   request.mutable_close_context();
   // The call fails only if the process has ended, which frees the memory too.
-  process_->Call(std::move(request), [closed = std::move(closed)](const auto&) { closed(); });
+  process_->Call(std::move(request), [closed = std::move(closed)](const auto&) { closed(); },
+                 {.bytes = footprint_ / kClearingSpeedup});
 }
 
 }  // namespace devbroker::server

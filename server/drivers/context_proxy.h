@@ -1,6 +1,7 @@
 #ifndef DEVBROKER_SERVER_DRIVERS_CONTEXT_PROXY_H_
 #define DEVBROKER_SERVER_DRIVERS_CONTEXT_PROXY_H_
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -51,15 +52,18 @@ struct NonzeroOutcome {
 // A context in a driver process. A segment must live until the call that uses it has ended. A
 // member's calls run in the order they were made, and different members' at the same time.
 // Thread-safe.
-class ContextProxy {
+class ContextProxy : public std::enable_shared_from_this<ContextProxy> {
  public:
-  static void Open(std::shared_ptr<DriverProcess> process, const std::vector<hal::UnitSet>& members,
-                   uint64_t budget_group, Callback<std::shared_ptr<ContextProxy>> opened);
+  ContextProxy(std::shared_ptr<DriverProcess> process, uint64_t budget_group);
 
-  explicit ContextProxy(std::shared_ptr<DriverProcess> process);
+  // Makes the context in the driver. It comes before any other call.
+  void Open(const std::vector<hal::UnitSet>& members, Done opened);
 
-  // Whether the process has ended, and taken the context's buffers with it.
+  // Whether the process has ended or is about to, and takes the context's buffers with it.
   bool lost() const;
+  // A pointer to this proxy that keeps the process from being ended as idle, for as long as a copy
+  // of it lives. Whoever makes calls or has a buffer here holds one. Null if lost().
+  std::shared_ptr<ContextProxy> Pinned();
 
   // Fills `buffer` from the start of `from`, and allocates it first if this context lacks it.
   void WriteBuffer(const CallOptions& options, BufferHandle buffer, Segment& from, uint64_t bytes,
@@ -79,8 +83,13 @@ class ContextProxy {
   void Close(std::function<void()> closed);
 
  private:
+  // The bytes that a call's deadline allows for, if it reads and writes `bytes` itself.
+  uint64_t Weigh(uint64_t bytes, const CallOptions& options);
+
   const std::shared_ptr<DriverProcess> process_;
   const uint64_t id_;
+  const uint64_t budget_group_;
+  std::atomic<uint64_t> footprint_ = 0;  // No less than the memory that it may have to clear.
 };
 
 }  // namespace devbroker::server

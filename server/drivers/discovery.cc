@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "google/protobuf/util/message_differencer.h"
 #include "server/drivers/driver_process.h"
 
 namespace devbroker::server {
@@ -28,7 +29,7 @@ absl::StatusOr<wire::Reply> AskForDevices(const DriverListing& driver, absl::Dur
   std::promise<absl::StatusOr<wire::Reply>> promise;  // Outlives the process, and its callback.
   std::future<absl::StatusOr<wire::Reply>> reply = promise.get_future();
   ASSIGN_OR_RETURN(const std::shared_ptr<DriverProcess> process,
-                   DriverProcess::Start(driver.program, driver.backend));
+                   DriverProcess::Start(driver.program, {.name = driver.backend}));
   wire::Request request;
   request.mutable_list();
   process->Call(request, [&](auto result) { promise.set_value(std::move(result)); });
@@ -47,6 +48,7 @@ void RecordFailure(const absl::Status& status, DriverListing& driver) {
 }
 
 void RecordDevices(const wire::Listed& listed, DriverListing& driver) {
+  driver.answered = true;
   driver.runtime_version = listed.runtime_version();
   driver.unreadable.assign(listed.unreadable().begin(), listed.unreadable().end());
   for (const wire::Device& device : listed.devices()) {
@@ -81,6 +83,10 @@ DriverListing ListDriver(DriverListing driver, absl::Duration timeout) {
 }
 
 }  // namespace
+
+bool SameDescription(const hal::DeviceInfo& a, const hal::DeviceInfo& b) {
+  return google::protobuf::util::MessageDifferencer::Equals(host::ToWire(a), host::ToWire(b));
+}
 
 absl::StatusOr<std::vector<DriverListing>> DiscoverDrivers(const std::filesystem::path& folder,
                                                            absl::Duration timeout) {

@@ -25,7 +25,11 @@ struct DriverListing {
   std::string runtime_version;
   std::vector<hal::DeviceInfo> devices;
   std::vector<std::string> unreadable;
+  bool answered = false;  // Whether the program ran, and said what it sees.
 };
+
+// Whether two descriptions agree in every field.
+bool SameDescription(const hal::DeviceInfo& a, const hal::DeviceInfo& b);
 
 // Runs every program `devbroker-driver-BACKEND` in `folder` at once, and gives them `timeout` to
 // list their devices. Only a folder that can't be read is an error.

@@ -5,13 +5,16 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "base/deferred.h"
 #include "base/error.h"
+#include "base/last_call.h"
 #include "base/linger.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -22,6 +25,7 @@ namespace devbroker::server {
 namespace {
 
 constexpr size_t kMaxLineBytes = 1024;
+constexpr absl::Duration kSecondLook = absl::Milliseconds(50);
 
 // The library that the dynamic loader names in its complaint, if `line` is one.
 std::string MissingLibrary(absl::string_view line) {
@@ -35,32 +39,40 @@ std::string MissingLibrary(absl::string_view line) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<DriverProcess>> DriverProcess::Start(
-    const std::filesystem::path& program, std::string name, bool linger) {
+    const std::filesystem::path& program, ProcessOptions options) {
   absl::StatusOr<Child> child = StartChild(program);
   if (!child.ok()) return Error(reason::kDriverError, Printable(child.status().message()));
-  return std::make_shared<DriverProcess>(*std::move(child), std::move(name), linger);
+  return std::make_shared<DriverProcess>(*std::move(child), std::move(options));
 }
 
-DriverProcess::DriverProcess(Child child, std::string name, bool linger)
-    : name_(std::move(name)),
-      linger_(linger),
+DriverProcess::DriverProcess(Child child, ProcessOptions options)
+    : options_(std::move(options)),
       pid_(child.pid),
       channel_(std::move(child.socket)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      output_(std::move(child.output)) {
+      output_(std::move(child.output)),
+      last_use_(Now()) {
   channel_.Send(host::HelloPacket()).IgnoreError();  // Pump() notices a closed socket.
   thread_ = std::thread(&DriverProcess::Watch, this);
 }
 
-void DriverProcess::Call(wire::Request request, Callback<wire::Reply> on_reply,
+void DriverProcess::Call(wire::Request request, Callback<wire::Reply> on_reply, CallWeight weight,
                          CallObserver observer) {
   absl::Status end;
   {
     const MutexLock lock(mutex_);
     if (end_.ok()) {
       request.set_id(++last_call_);
-      calls_.emplace(request.id(), Unanswered{std::move(on_reply), std::move(observer)});
-      return Send(request.SerializeAsString(), -1);
+      calls_.emplace(request.id(), Unanswered{std::move(on_reply), std::move(observer), weight});
+      Send(request.SerializeAsString(), -1);
+      deadlines_.Begin(request.id(), weight, Now());
+      if (request.has_close_context()) {
+        contexts_.erase(request.context());
+      } else if (request.context() != 0) {
+        uint64_t& heaviest = contexts_[request.context()];
+        heaviest = std::max(heaviest, weight.bytes);
+      }
+      return;
     }
     end = end_;
   }
@@ -92,19 +104,90 @@ void DriverProcess::Unshare(uint64_t segment) {
   Send(request.SerializeAsString(), -1);
 }
 
-bool DriverProcess::ended() const {
+bool DriverProcess::Pin() {
   const MutexLock lock(mutex_);
-  return !end_.ok();
+  if (!ending_) ++pins_;
+  return !ending_;
+}
+
+void DriverProcess::Unpin() {
+  const MutexLock lock(mutex_);
+  // The clock may be gone by the time the last buffer of a stopped process is.
+  if (--pins_ == 0 && !ending_) last_use_ = Now();
+}
+
+Instant DriverProcess::Enforce(absl::Duration call_deadline, absl::Duration idle_release) {
+  Deferred after;
+  const MutexLock lock(mutex_);
+  const Instant now = Now();
+  if (killed_ || !verdict_.empty() || !end_.ok()) return Instant::max();
+
+  stopped_since_ = IsStopped(pid_) ? stopped_since_.value_or(now) : std::optional<Instant>();
+  const std::optional<CallDeadlines::Span> call = deadlines_.Earliest(call_deadline);
+  Instant due = call ? call->due : Instant::max();
+  if (stopped_since_) due = std::min(due, After(*stopped_since_, call_deadline));
+  if (due <= now) {
+    // It is the daemon that has been held up, and the answer may be there.
+    if (HasUnreadPacket()) return After(now, kSecondLook);
+    after.Call(&DriverProcess::Condemn, this,
+               stopped_since_ ? "a signal had stopped it, so the daemon killed it"
+                              : absl::StrCat("it did not answer a call within ", call->Length(),
+                                             ", so the daemon killed it"));
+    return Instant::max();
+  }
+
+  if (ending_ || pins_ > 0 || !calls_.empty() || idle_release == absl::InfiniteDuration()) {
+    return due;
+  }
+  if (const Instant idle = After(last_use_, idle_release); now < idle) return std::min(due, idle);
+  ending_ = true;
+  after.Call(&DriverProcess::Retire, this, contexts_);
+  return due;
+}
+
+void DriverProcess::Retire(const std::map<uint64_t, uint64_t>& contexts) {
+  spdlog::info("the driver of {} is idle, and lets go of the device", options_.name);
+  const auto all_closed = std::make_shared<LastCall>();
+  all_closed->Set([this] { Kill(); });
+  for (const auto& [context, bytes] : contexts) {
+    wire::Request request;
+    request.set_context(context);
+    request.mutable_close_context();
+    Call(std::move(request), [all_closed](const auto&) {}, {.bytes = bytes});
+  }
+}
+
+bool DriverProcess::ending() const {
+  const MutexLock lock(mutex_);
+  return ending_;
 }
 
 void DriverProcess::Kill() {
-  killed_ = true;
+  const MutexLock lock(mutex_);
+  ending_ = killed_ = true;
+  shutdown(channel_.fd(), SHUT_RDWR);
+}
+
+void DriverProcess::Condemn(std::string cause) {
+  const MutexLock lock(mutex_);
+  if (killed_ || !verdict_.empty()) return;
+  ending_ = true;
+  verdict_ = std::move(cause);
   shutdown(channel_.fd(), SHUT_RDWR);
 }
 
 void DriverProcess::Stop() {
   Kill();
   if (thread_.joinable()) thread_.join();
+}
+
+Instant DriverProcess::Now() const {
+  return options_.clock != nullptr ? options_.clock->Now() : std::chrono::steady_clock::now();
+}
+
+bool DriverProcess::HasUnreadPacket() const {
+  pollfd socket{channel_.fd(), POLLIN};
+  return poll(&socket, 1, 0) > 0;
 }
 
 void DriverProcess::Send(std::string bytes, int attachment) {
@@ -130,23 +213,31 @@ void DriverProcess::SendBacklog() {
 }
 
 void DriverProcess::Watch() {
-  const absl::Status fault = Pump();
+  std::string cause(Pump().message());
+  bool fault = false;
+  {
+    const MutexLock lock(mutex_);
+    ending_ = true;
+    fault = !std::exchange(killed_, true);
+    if (!verdict_.empty()) cause = verdict_;
+    fault |= !verdict_.empty();
+  }
   const ChildExit exit = EndChild(pid_);
   LogOutput();
 
-  std::string cause(fault.message());
-  if (fault.ok()) {
-    cause = killed_ ? "the daemon stopped it" : exit.description;
+  if (cause.empty()) {
+    cause = fault ? exit.description : "the daemon stopped it";
     if (!last_line_.empty()) absl::StrAppend(&cause, ", after saying: ", last_line_);
   }
-  absl::Status end = Error(reason::kDeviceLost, "the driver of ", name_, " ended: ", cause);
+  absl::Status end = Error(reason::kDeviceLost, "the driver of ", options_.name, " ended: ", cause);
   constexpr int kLoaderFailure = 127;
   if (const std::string library = MissingLibrary(last_line_);
       exit.code == kLoaderFailure && !library.empty()) {
     end = WithDetail(std::move(end), "missing_library", library);
-  } else if (!killed_) {
+  } else if (fault) {
     spdlog::warn("{}", std::string(end.message()));
   }
+  if (exit.left_behind) spdlog::error("driver of {}: {}", options_.name, exit.description);
 
   std::map<uint64_t, Unanswered> calls;
   {
@@ -155,6 +246,7 @@ void DriverProcess::Watch() {
     calls.swap(calls_);
     backlog_.clear();
   }
+  if (options_.ended) options_.ended(end, fault);
   for (const auto& [id, call] : calls) call.on_reply(end);
   calls.clear();
   finished_ = true;
@@ -172,7 +264,7 @@ absl::Status DriverProcess::Pump() {
     const auto ready = [&](int timeout) {
       return poll(watched.data(), watched.size(), timeout) > 0;
     };
-    if (!(linger_ && Linger([&] { return ready(0); })) && !ready(-1)) continue;
+    if (!(options_.linger && Linger([&] { return ready(0); })) && !ready(-1)) continue;
     if (eventfd_t count = 0; wake.revents != 0) eventfd_read(wake_.get(), &count);
     if (output.revents != 0) LogOutput();
     if ((socket.revents & POLLOUT) != 0) SendBacklog();
@@ -201,6 +293,8 @@ absl::Status DriverProcess::Deliver(absl::string_view packet) {
     const auto call = calls_.find(reply.id());
     if (call == calls_.end()) return absl::DataLossError("it answered a call that was not made");
     answered = std::move(calls_.extract(call).mapped());
+    last_use_ = Now();
+    deadlines_.End(reply.id(), answered.weight, last_use_);
   }
   if (answered.observer && !reply.calls().empty()) answered.observer(CallsIn(reply));
   if (failure.ok()) {
@@ -219,7 +313,9 @@ void DriverProcess::LogOutput() {
     if (text[i] != '\n') partial_line_ += text[i];
     if (text[i] == '\n' ? !partial_line_.empty() : partial_line_.size() == kMaxLineBytes) {
       last_line_ = Printable(std::exchange(partial_line_, ""));
-      if (MissingLibrary(last_line_).empty()) spdlog::info("driver of {}: {}", name_, last_line_);
+      if (MissingLibrary(last_line_).empty()) {
+        spdlog::info("driver of {}: {}", options_.name, last_line_);
+      }
     }
   }
 }

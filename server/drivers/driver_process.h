@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <thread>
@@ -15,11 +17,24 @@
 #include "backends/host/wire.h"
 #include "base/callback.h"
 #include "base/mutex.h"
+#include "server/clock/clock.h"
+#include "server/drivers/call_deadlines.h"
 #include "server/drivers/child.h"
 #include "server/drivers/driver_call.h"
 #include "server/drivers/segment.h"
 
 namespace devbroker::server {
+
+struct ProcessOptions {
+  // Stands for the process in errors and in the log, where its own output goes too.
+  std::string name;
+  // Whether the thread that takes its replies stays awake for a moment after each.
+  bool linger = false;
+  const Clock* clock = nullptr;  // If null, the system's.
+  // May be empty. Hears of the end just before the calls do. It is a fault unless Kill() or
+  // idleness brought it about.
+  std::function<void(const absl::Status& end, bool fault)> ended;
+};
 
 // One run of a driver program. No call waits for the driver. Thread-safe.
 //
@@ -28,28 +43,37 @@ namespace devbroker::server {
 // library, the error has the detail `missing_library`.
 class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
  public:
-  // `name` stands for the process in errors and in the log, where its own output goes too. With
-  // `linger`, the thread that takes its replies stays awake for a moment after each.
   static absl::StatusOr<std::shared_ptr<DriverProcess>> Start(const std::filesystem::path& program,
-                                                              std::string name,
-                                                              bool linger = false);
+                                                              ProcessOptions options);
 
-  DriverProcess(Child child, std::string name, bool linger);
+  DriverProcess(Child child, ProcessOptions options);
   ~DriverProcess() { Stop(); }
 
   // `observer`, if any, hears first of the calls that the reply lists, even if it is a failure.
-  void Call(wire::Request request, Callback<wire::Reply> on_reply, CallObserver observer = {});
+  void Call(wire::Request request, Callback<wire::Reply> on_reply, CallWeight weight = {},
+            CallObserver observer = {});
   // Sends a request that has no reply.
   void Notify(const wire::Request& request);
   // Has the driver map `segment`, if it has not yet.
   void Share(Segment& segment);
 
-  bool ended() const;
+  // While it has a pin, the process is not idle. Pin() fails if it is ending().
+  bool Pin();
+  void Unpin();
+
+  // Ends the process if it has hung, or has been idle for `idle_release`. Returns when either could
+  // next be so, as things stand.
+  Instant Enforce(absl::Duration call_deadline, absl::Duration idle_release);
+
+  // Whether the process has ended, or is about to.
+  bool ending() const;
   // Whether the process has ended and its last callback has returned.
   bool finished() const { return finished_; }
 
   // Ends the process without waiting.
   void Kill();
+  // The same, as a fault. `cause` is such as "it can't open the device".
+  void Condemn(std::string cause);
   // Ends the process and waits until finished(). Not for use in a callback.
   void Stop();
 
@@ -57,6 +81,7 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
   struct Unanswered {
     Callback<wire::Reply> on_reply;
     CallObserver observer;
+    CallWeight weight;
   };
 
   struct Unsent {
@@ -64,6 +89,10 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
     UniqueFd attachment;
   };
 
+  Instant Now() const;
+  // Has the driver clear the memory of `contexts`, then ends it.
+  void Retire(const std::map<uint64_t, uint64_t>& contexts);
+  bool HasUnreadPacket() const;
   void Send(std::string bytes, int attachment) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Unshare(uint64_t segment);
 
@@ -75,8 +104,7 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
   void SendBacklog();
   void LogOutput();
 
-  const std::string name_;
-  const bool linger_;
+  const ProcessOptions options_;
   const pid_t pid_;
   host::Channel channel_;
   const UniqueFd wake_;
@@ -89,12 +117,20 @@ class DriverProcess : public std::enable_shared_from_this<DriverProcess> {
 
   mutable Mutex mutex_;
   absl::Status end_ ABSL_GUARDED_BY(mutex_);
+  bool ending_ ABSL_GUARDED_BY(mutex_) = false;
+  bool killed_ ABSL_GUARDED_BY(mutex_) = false;
+  std::string verdict_ ABSL_GUARDED_BY(mutex_);  // From Condemn().
+  CallDeadlines deadlines_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Instant> stopped_since_ ABSL_GUARDED_BY(mutex_);
+  size_t pins_ ABSL_GUARDED_BY(mutex_) = 0;
+  Instant last_use_ ABSL_GUARDED_BY(mutex_);
+  // The open ones, each with the most bytes that a call on it has weighed.
+  std::map<uint64_t, uint64_t> contexts_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_call_ ABSL_GUARDED_BY(mutex_) = 0;
   std::map<uint64_t, Unanswered> calls_ ABSL_GUARDED_BY(mutex_);
   std::deque<Unsent> backlog_ ABSL_GUARDED_BY(mutex_);
   std::set<uint64_t> shared_segments_ ABSL_GUARDED_BY(mutex_);
 
-  std::atomic<bool> killed_ = false;
   std::atomic<bool> finished_ = false;
   std::thread thread_;
 };

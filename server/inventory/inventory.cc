@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/misspelling.h"
 #include "base/text.h"
@@ -51,6 +50,19 @@ void Walk(const DeviceTree& device, const DeviceTree* parent, const Visit& visit
   for (const DeviceTree& child : device.sub_devices) Walk(child, &device, visit);
 }
 
+// Their devices are compared as the inventory has them.
+bool SameDriver(const DriverListing& a, const DriverListing& b) {
+  return a.backend == b.backend && a.program == b.program && a.state == b.state &&
+         a.reason == b.reason && a.runtime_version == b.runtime_version &&
+         a.unreadable == b.unreadable && a.answered == b.answered;
+}
+
+bool SameDevice(const Device& a, const Device& b) {
+  return a.id == b.id && a.backend == b.backend && a.root().index == b.root().index &&
+         a.leasable_memory == b.leasable_memory && a.unit_ids == b.unit_ids &&
+         SameDescription(a.info, b.info);
+}
+
 }  // namespace
 
 std::vector<std::string> BackendWords(std::span<const DriverListing> drivers) {
@@ -66,8 +78,9 @@ std::vector<std::string> BackendWords(const Simulation& simulation) {
 }
 
 Inventory::Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve,
-                     const std::optional<AllowList>& allow)
+                     const std::optional<AllowList>& allow, const Inventory* earlier)
     : drivers_(std::move(drivers)) {
+  if (earlier != nullptr) device_drivers_ = earlier->device_drivers_;
   std::ranges::sort(drivers_, {}, PlaceOf);
   std::vector<DeviceTree> roots;
   for (const DriverListing& driver : drivers_) {
@@ -81,7 +94,11 @@ Inventory::Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t>
   for (Device& device : devices_) {
     if (device.parent != nullptr) continue;
     const auto listing = std::ranges::find(drivers_, device.backend, &DriverListing::backend);
-    device.driver = std::make_shared<DeviceDriver>(listing->program, device.id, device.info);
+    std::shared_ptr<DeviceDriver>& driver = device_drivers_[device.id];
+    if (driver == nullptr) {
+      driver = std::make_shared<DeviceDriver>(listing->program, device.id, device.info);
+    }
+    device.driver = driver;
   }
   for (Device& device : devices_) device.driver = device.root().driver;
 }
@@ -148,16 +165,23 @@ const Device* Inventory::Find(absl::string_view id) const {
 }
 
 bool Inventory::MayBeHidden(absl::string_view id) const {
-  return std::ranges::any_of(drivers_, [&](const DriverListing& driver) {
-    return (driver.state == DriverState::kFailed || !driver.unreadable.empty()) &&
-           absl::StartsWith(id, absl::StrCat(driver.backend, "-"));
-  });
+  const size_t dash = id.find('-');  // No backend's name has one.
+  if (simulated_ || dash == absl::string_view::npos) return false;
+  const auto driver =
+      std::ranges::find(drivers_, std::string(id.substr(0, dash)), &DriverListing::backend);
+  if (driver == drivers_.end()) return true;  // Its program is missing.
+  return driver->state == DriverState::kFailed || !driver->unreadable.empty() ||
+         (driver->state == DriverState::kAbsent && !driver->answered);
+}
+
+bool Inventory::SameAs(const Inventory& other) const {
+  return visible_ == other.visible_ && simulated_ == other.simulated_ &&
+         warnings_ == other.warnings_ && std::ranges::equal(drivers_, other.drivers_, SameDriver) &&
+         std::ranges::equal(devices_, other.devices_, SameDevice);
 }
 
 void Inventory::StopDrivers() const {
-  for (const Device& device : devices_) {
-    if (device.parent == nullptr && !device.simulated()) device.driver->Stop();
-  }
+  for (const auto& [id, driver] : device_drivers_) driver->Stop();
 }
 
 }  // namespace devbroker::server

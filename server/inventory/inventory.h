@@ -57,9 +57,10 @@ class Inventory {
  public:
   // `reserve` is the memory of each device that is never leased. By default it is an eighth of the
   // host's, and 1.5 GiB of another device's but at most a quarter. With no allow-list, the roots
-  // are shown.
+  // are shown. A device that `earlier` or one of its forerunners had keeps its DeviceDriver, so
+  // that what was made for a lease under them goes on working.
   Inventory(std::vector<DriverListing> drivers, std::optional<uint64_t> reserve,
-            const std::optional<AllowList>& allow = {});
+            const std::optional<AllowList>& allow = {}, const Inventory* earlier = nullptr);
   Inventory(const Simulation& simulation, std::optional<uint64_t> reserve,
             const std::optional<AllowList>& allow = {});
   // Devices point to one another. A move leaves them where they are.
@@ -81,9 +82,14 @@ class Inventory {
   // Ignores letter case, and finds hidden devices too. Null if there is no such device.
   const Device* Find(absl::string_view id) const;
 
-  // Whether the device may well be there, although it is not listed: its driver failed.
+  // Whether the device may well be there, although it is not listed: its driver gave no answer, or
+  // one that may leave it out.
   bool MayBeHidden(absl::string_view id) const;
 
+  // Whether the two list the same drivers and devices, in the same order and alike in every way.
+  bool SameAs(const Inventory& other) const;
+
+  // Stops those of its forerunners too.
   void StopDrivers() const;
 
  private:
@@ -97,6 +103,8 @@ class Inventory {
   std::vector<std::string> backend_words_;
   std::vector<std::string> warnings_;
   absl::flat_hash_map<std::string, size_t> indices_;  // By id, in lower case.
+  // By root id. It has the devices that have gone too.
+  std::map<std::string, std::shared_ptr<DeviceDriver>> device_drivers_;
 };
 
 }  // namespace devbroker::server

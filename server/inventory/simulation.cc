@@ -246,7 +246,7 @@ class Builder {
       return place.Refuse("the devices have over ", kMaxSimulatedUnitsInAll, " units in all");
     }
     DeviceTree root = RootOf(*written.id, *written.backend,
-                             {.hardware_id = *written.id,
+                             {.hardware_id = written.hardware_id.value_or(*written.id),
                               .name = absl::StrCat("Simulated ", hal::NameOf(*written.type)),
                               .platform = *written.backend,
                               .type = *written.type,
@@ -254,6 +254,7 @@ class Builder {
                               .compute_units = static_cast<uint32_t>(units),
                               .has_kernels = true,
                               .units = std::vector<hal::UnitInfo>(units)});
+    if (written.isolation) root.info.compute_enforcement = *written.isolation;
     Overwrite(written, root.info);
     RETURN_IF_ERROR(AddWrittenDomains(written, root));
     RETURN_IF_ERROR(Complete(written, root, root.topology, kSubDeviceLevels));

@@ -150,6 +150,22 @@ absl::StatusOr<hal::DeviceType> ReadType(const Field& field) {
   return field.Refuse(Quote(word), " is not a type", Choices(word, TypeWords()));
 }
 
+absl::StatusOr<std::string> ReadHardwareId(const Field& field) {
+  ASSIGN_OR_RETURN(std::string id, ReadText(field));
+  if (id.empty()) return field.Refuse("it is empty");
+  return id;
+}
+
+absl::StatusOr<hal::Enforcement> ReadIsolation(const Field& field) {
+  using enum hal::Enforcement;
+  ASSIGN_OR_RETURN(const std::string word, ReadWord(field));
+  std::vector<std::string> words;
+  for (const hal::Enforcement level : {kAdvisory, kLimited, kExclusive}) {
+    if (words.emplace_back(hal::NameOf(level)) == word) return level;
+  }
+  return field.Refuse(Quote(word), " is not a level of isolation", Choices(word, words));
+}
+
 absl::StatusOr<std::vector<std::string>> ReadAspects(const Field& field) {
   if (field.value.size() > kMaxAspects) return field.Refuse("there are over ", kMaxAspects);
   std::vector<Field> items;
@@ -244,7 +260,12 @@ class DeviceReader {
     if (key == "memory") return Assign(device.memory, ReadMemory(field));
     if (key == "numa_node") return Assign(device.numa_node, ReadNode(field));
     if (key == "sub_devices") return Assign(device.sub_devices, ReadList(field, level + 1));
-    if (level > 0) return field.Refuse("give them on the root, for all of its units");
+    if (level > 0) {
+      return field.Refuse("give ", key == "affinity_domains" ? "them" : "it",
+                          " on the root, for all of its units");
+    }
+    if (key == "hardware_id") return Assign(device.hardware_id, ReadHardwareId(field));
+    if (key == "isolation") return Assign(device.isolation, ReadIsolation(field));
     return ReadDomains(field, device);
   }
 
@@ -290,8 +311,9 @@ class DeviceReader {
   }
 
   const std::vector<std::string> device_keys_ = {
-      "id",          "backend", "type",   "name",      "vendor",           "platform",   "aspects",
-      "has_kernels", "units",   "memory", "numa_node", "affinity_domains", "sub_devices"};
+      "id",        "backend",          "type",        "name",        "vendor",
+      "platform",  "aspects",          "has_kernels", "units",       "memory",
+      "numa_node", "affinity_domains", "sub_devices", "hardware_id", "isolation"};
   std::vector<std::string> backends_;
   size_t devices_ = 0;
   size_t groups_ = 0;

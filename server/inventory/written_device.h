@@ -28,6 +28,7 @@ using WrittenGroups = std::variant<uint32_t, std::vector<uint32_t>>;
 struct WrittenDevice {
   FileLine place;
   std::optional<std::string> id;
+  std::optional<std::string> hardware_id;
   std::optional<std::string> backend;
   std::optional<hal::DeviceType> type;
   std::optional<std::string> name;
@@ -35,6 +36,7 @@ struct WrittenDevice {
   std::optional<std::string> platform;
   std::optional<std::vector<std::string>> aspects;
   std::optional<bool> has_kernels;
+  std::optional<hal::Enforcement> isolation;  // Of compute.
   std::optional<uint32_t> units;
   std::optional<uint64_t> memory;
   std::optional<uint32_t> numa_node;

@@ -8,7 +8,8 @@ namespace devbroker::server {
 
 void Context::Open(Strand& strand, Callback<std::shared_ptr<ContextProxy>> opened) {
   if (!closed_.ok()) return opened(closed_);
-  if (proxy_ != nullptr && !proxy_->lost()) return opened(proxy_);
+  if (auto pinned = proxy_ == nullptr ? nullptr : proxy_->Pinned())
+    return opened(std::move(pinned));
   awaiting_open_.push_back(std::move(opened));
   if (awaiting_open_.size() > 1) return;
   std::vector<hal::UnitSet> members;
@@ -19,7 +20,8 @@ void Context::Open(Strand& strand, Callback<std::shared_ptr<ContextProxy>> opene
 }
 
 void Context::OnOpened(const absl::StatusOr<std::shared_ptr<ContextProxy>>& proxy) {
-  proxy_ = proxy.value_or(nullptr);
+  // An open context does not keep its driver from being idle, so it holds no pin.
+  proxy_ = proxy.ok() ? (*proxy)->shared_from_this() : nullptr;
   if (proxy.ok() && family_.trace != nullptr) {
     family_.trace->Record({.name = "context",
                            .partition = info_.partition,
