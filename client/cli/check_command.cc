@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/status_macros.h"
@@ -61,6 +63,18 @@ absl::StatusOr<CheckReport> Examine(const Client& client, const Lease& lease,
   return report;
 }
 
+// An open device if there is one; else, for an admin who has named it, a closed one.
+absl::StatusOr<Lease> LeaseForCheck(const Client& client, Part part) {
+  const LeaseOptions options{.labels = {{"command", "check"}}};
+  absl::StatusOr<Lease> open = client.Acquire(part, options);
+  const bool named = !part.device.empty() &&
+                     !absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(part.device), "default");
+  if (!named || ExitCodeFor(open.status()) != ExitCode::kNoDevice) return open;
+  part.allow_closed_device = true;
+  absl::StatusOr<Lease> closed = client.Acquire(part, options);
+  return HasReason(closed.status(), reason::kNotAllowed) ? std::move(open) : std::move(closed);
+}
+
 // The lease has ended when this returns, and before a signal ends the process.
 absl::StatusOr<CheckReport> LeaseAndExamine(const Client& client, const Arguments& arguments) {
   std::promise<std::optional<std::string>> granted;
@@ -70,8 +84,7 @@ absl::StatusOr<CheckReport> LeaseAndExamine(const Client& client, const Argument
   };
   ASSIGN_OR_RETURN(const std::unique_ptr<Interruption> interruption,
                    Interruption::Catch(Interruption::Causes::kSignals, release_and_die));
-  const absl::StatusOr<Lease> lease =
-      client.Acquire(arguments.part, {.labels = {{"command", "check"}}});
+  const absl::StatusOr<Lease> lease = LeaseForCheck(client, arguments.part);
   granted.set_value(lease.ok() ? std::optional(lease->id()) : std::nullopt);
   RETURN_IF_ERROR(lease.status());
   return Examine(client, *lease, arguments);
@@ -80,7 +93,7 @@ absl::StatusOr<CheckReport> LeaseAndExamine(const Client& client, const Argument
 }  // namespace
 
 absl::Status RunCheck(const Arguments& arguments, Console& console) {
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   ASSIGN_OR_RETURN(const CheckReport report, LeaseAndExamine(client, arguments));
   RETURN_IF_ERROR(console.Print(arguments.json ? ReportJson(report).Text() : ReportText(report)));
   const std::vector<std::string> problems = ProblemsOf(report);

@@ -54,8 +54,8 @@ void AddAspects(CommandSyntax command, const std::string& name, const std::strin
   command.Option(name, "A,B", help, append).Repeatable();
 }
 
-// Returns --count.
-Flag AddRequest(CommandSyntax command, Arguments& arguments) {
+// Returns the flags that ask for more than one part.
+std::vector<Flag> AddRequest(CommandSyntax command, Arguments& arguments) {
   Part& part = arguments.part;
   command.Value("--device", "SELECTOR|ID", kSelectorHelp, part.device, ParseSelector);
   AddAspects(command, "--require", "Aspects that it must have, such as fp64",
@@ -79,8 +79,19 @@ Flag AddRequest(CommandSyntax command, Arguments& arguments) {
   affinity.Excludes(units).Excludes(share);
   command.Value("--memory", "SIZE", "The budget, such as 2GiB (default: the units' share)",
                 part.memory_bytes, ParseBytes);
-  return command.Value("--count", "N", "N such parts, all or none", arguments.parts,
-                       [](const std::string& text) { return ParseCountUpTo(text, kMaxParts); });
+  command.Value("--min-isolation", "LEVEL", "Of compute: advisory, limited or exclusive",
+                part.minimum_compute_isolation, ParseEnum<v1::Enforcement>);
+  command.Value("--min-memory-isolation", "LEVEL", "The same, of memory",
+                part.minimum_memory_isolation, ParseEnum<v1::Enforcement>);
+  const Flag count =
+      command.Value("--count", "N", "N such parts, all or none", arguments.parts,
+                    [](const std::string& text) { return ParseCountUpTo(text, kMaxParts); });
+  command.Switch("--distinct", "Put each of them on a device of its own", part.distinct_device);
+  return {
+      count,
+      command.Value("--cpus", "N", "Also N cores, near the first part", arguments.cpus, ParseCount),
+      command.Value("--host-memory", "SIZE", "Their memory budget; alone, it takes 1 core",
+                    arguments.host_memory, ParseBytes)};
 }
 
 void AddDevices(CommandSyntax program, Arguments& arguments) {
@@ -96,6 +107,38 @@ void AddDevices(CommandSyntax program, Arguments& arguments) {
   command.Switch("-v,--verbose", "Show every property", arguments.verbose);
 }
 
+void AddDevice(CommandSyntax program, Arguments& arguments) {
+  const CommandSyntax device = program.AddCommand(
+      "device", "Close, empty and find devices (for admins)", nullptr,
+      {"device cordon ID --reason 'bad fan'", "device drain ID --deadline 10m", "device rescan"});
+  const auto add_id = [&](CommandSyntax command) {
+    command
+        .Value("ID", "", "The device, as 'devbroker devices' lists it", arguments.device, ParseText)
+        .Required();
+    return command;
+  };
+  const auto add_reason = [&](CommandSyntax command) {
+    command.Value("--reason", "TEXT", "Shown to users", arguments.reason, ParseText);
+    return command;
+  };
+  add_reason(add_id(device.AddCommand("cordon", "Close a device to new leases", RunDeviceCordon,
+                                      {"device cordon ID --reason 'bad fan'"},
+                                      "Its leases carry on. The cordon survives restarts.")));
+  add_id(device.AddCommand("uncordon", "Open a device again, and call off its drain",
+                           RunDeviceUncordon, {"device uncordon ID"},
+                           "It does not lift a quarantine."));
+  const CommandSyntax drain = add_reason(add_id(device.AddCommand(
+      "drain", "Cordon a device, and wait until it has no lease", RunDeviceDrain,
+      {"device drain ID --reason 'new firmware'", "device drain ID --deadline 10m"},
+      "Gives the holders notice, and lists them. It ends no lease without --deadline or\n"
+      "--force. Ctrl-C stops the waiting, and leaves the cordon and the deadline.")));
+  const Flag deadline = drain.Value("--deadline", "DURATION", "End the leases that are left then",
+                                    arguments.deadline, ParseDelay);
+  drain.Switch("--force", "End them now", arguments.force).Excludes(deadline);
+  device.AddCommand("rescan", "Have the drivers list their devices again", RunDeviceRescan,
+                    {"device rescan"}, "A device that has gone ends its leases.");
+}
+
 void AddSelect(CommandSyntax program, Arguments& arguments) {
   const CommandSyntax command = program.AddCommand(
       "select", "Say which device a request would get, and why", RunSelect,
@@ -103,36 +146,57 @@ void AddSelect(CommandSyntax program, Arguments& arguments) {
        "select --require fp64 --where 'memory>=40GiB' --prefer numa=0:100"},
       absl::StrCat("Takes nothing. Exits with 3 if the request would be refused.\n\n",
                    kConditionNotes));
-  const Flag count = AddRequest(command, arguments);
-  command
-      .Value("--lease", "ID", "Select within this lease's default context", arguments.lease_id,
-             ParseText)
-      .Excludes(count);
+  const std::vector<Flag> more_parts = AddRequest(command, arguments);
+  const Flag lease = command.Value("--lease", "ID", "Select within this lease's default context",
+                                   arguments.lease_id, ParseText);
+  for (const Flag flag : more_parts) lease.Excludes(flag);
 }
 
 void AddAcquire(CommandSyntax lease, Arguments& arguments) {
   const CommandSyntax command = lease.AddCommand(
       "acquire", "Lease a device, or a part of one", RunLeaseAcquire,
       {"lease acquire --device gpu --share 1/4 --memory 8GiB --ttl 10m",
-       "lease acquire --device gpu --count 2 --label job=train",
+       "lease acquire --device gpu --count 2 --distinct --cpus 16 --wait 1h",
+       "lease acquire --device gpu --preemptible --hold --label job=train",
        "lease acquire --device cpu --affinity numa --json | jq -r .id"},
       absl::StrCat("The lease ends when its TTL runs out, unless 'devbroker lease renew' starts it "
-                   "again.\n\n",
+                   "again.\nWith --hold, the command renews it and prints its events, and it ends "
+                   "when the\ncommand does.\n\n",
                    kConditionNotes));
   AddRequest(command, arguments);
   LeaseOptions& options = arguments.lease_options;
-  command.Value("--ttl", "DURATION", "Such as 30s or 2h (default: 1h)", options.ttl, ParseTtl);
+  const Flag ttl = command.Value(
+      "--ttl", "DURATION", "Such as 2h (default: 1h, or 30s with --hold)", arguments.ttl, ParseTtl);
+  const Flag no_ttl =
+      command.Switch("--no-ttl", "Last until it is ended (for admins)", arguments.no_ttl)
+          .Excludes(ttl);
+  command.Value("--wait", "DURATION", "Wait in line this long if devices are busy", options.wait,
+                ParseDelay);
+  command.Value("--priority", "N", "Higher goes first, and can preempt (default: 0)",
+                options.priority, ParsePriority);
+  command.Switch("--preemptible", "Yield to higher priorities, after notice", options.preemptible);
+  command.Switch("--hold", "Stay in the foreground, and keep the lease", options.tied)
+      .Excludes(no_ttl);
   command.Value("--request-id", "ID", "A retry with the same ID gets the same lease",
                 options.request_id, ParseText);
-  const auto add_label = [&options](const std::string& text) {
-    const size_t equals = text.find('=');
-    if (equals == 0 || equals == std::string::npos) {
-      return Error(reason::kBadRequest, Quote(text), " is not of the form KEY=VALUE");
-    }
-    options.labels[text.substr(0, equals)] = text.substr(equals + 1);
-    return absl::OkStatus();
-  };
-  command.Option("--label", "KEY=VALUE", "A label; can be repeated", add_label).Repeatable();
+  command
+      .Option("--label", "KEY=VALUE", "A label; can be repeated",
+              [&options](const std::string& text) { return AddLabel(text, options.labels); })
+      .Repeatable();
+}
+
+void AddLabelCommand(CommandSyntax lease, Arguments& arguments) {
+  const CommandSyntax command =
+      lease.AddCommand("label", "Set and remove a lease's labels", RunLeaseLabel,
+                       {"lease label ID job=train step=2", "lease label ID step-"});
+  command.Value("ID", "", "The lease", arguments.lease_id, ParseText).Required();
+  command
+      .Option("CHANGE", "", "KEY=VALUE sets a label, and KEY- removes one",
+              [&change = arguments.label_change](const std::string& text) {
+                return AddLabelChange(text, change);
+              })
+      .Many()
+      .Required();
 }
 
 void AddLease(CommandSyntax program, Arguments& arguments) {
@@ -147,6 +211,8 @@ void AddLease(CommandSyntax program, Arguments& arguments) {
   add_by_id("show", "Show a lease, also one that ended lately", RunLeaseShow);
   add_by_id("renew", "Start a lease's TTL again", RunLeaseRenew);
   lease.AddCommand("list", "List everyone's active leases", RunLeaseList, {"lease list"});
+  add_by_id("watch", "Print what happens to a lease, until it ends", RunLeaseWatch);
+  AddLabelCommand(lease, arguments);
   add_by_id("release", "End a lease, with its jobs and buffers", RunLeaseRelease);
   lease.AddCommand("revoke", "End anyone's lease (for admins)", RunLeaseRevoke, {"lease revoke ID"})
       .Value("ID", "", "The lease", arguments.lease_id, ParseText)
@@ -244,7 +310,8 @@ void AddCheck(CommandSyntax program, Arguments& arguments) {
        "check --device cpu --partition affinity"},
       "Leases the whole device, splits it in two, adds 1 to 1,024 ones on each member\n"
       "in turn, and runs a nonzero. Verifies every value, and the numbers of contexts,\n"
-      "allocations and copies in the lease's trace. Exits with 1 if any is wrong.");
+      "allocations and copies in the lease's trace. Exits with 1 if any is wrong.\n"
+      "An admin can check a cordoned or quarantined device by naming it with --device.");
   command.Value("--device", "SELECTOR|ID", kSelectorHelp, arguments.part.device, ParseSelector);
   command.Option("--layout", "LAYOUT", "separate, shared or fused (default: all three)",
                  [&arguments](const std::string& text) {
@@ -279,6 +346,7 @@ absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv) {
   AddSync(program, arguments);
   AddDecisions(program, arguments);
   AddCheck(program, arguments);
+  AddDevice(program, arguments);
   program.AddCommand("version", "Show the versions of the client, the daemon and its drivers",
                      RunVersion, {"version", "version --json"});
   grammar.Finish(absl::StrCat("devbroker ", Version(), " (", GitRevision(), ")"), kMainFooter);

@@ -31,7 +31,8 @@ absl::StatusOr<std::vector<v1::Decision>> Select(const Client& client, const Arg
 
 // "2 of 4", or nothing for a request of one part.
 std::string PartName(size_t number, const Arguments& arguments) {
-  return arguments.parts == 1 ? "" : absl::StrCat(number, " of ", arguments.parts);
+  const size_t parts = PartsOf(arguments).size();
+  return parts == 1 ? "" : absl::StrCat(number, " of ", parts);
 }
 
 absl::Status List(const Client& client, const Arguments& arguments, Console& console) {
@@ -131,7 +132,7 @@ absl::Status Follow(const Client& client, const Arguments& arguments, Console& c
 }  // namespace
 
 absl::Status RunSelect(const Arguments& arguments, Console& console) {
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   ASSIGN_OR_RETURN(const std::vector<v1::Decision> decisions, Select(client, arguments));
   const v1::Decision& last = decisions.back();
   const bool refused = last.outcome() != v1::OUTCOME_SELECTED;
@@ -158,7 +159,7 @@ absl::Status RunDecisions(const Arguments& arguments, Console& console) {
     return Error(reason::kBadRequest, "--since (", FormatTime(filter.since()),
                  ") is after --until (", FormatTime(filter.until()), ")");
   }
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   return arguments.follow ? Follow(client, arguments, console) : List(client, arguments, console);
 }
 

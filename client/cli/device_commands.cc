@@ -1,4 +1,4 @@
-// `devices` and `version`.
+// `devices`, `device rescan` and `version`.
 
 #include <set>
 
@@ -33,14 +33,17 @@ std::string StateOf(const v1::Device& device) {
 std::string DeviceTable(const v1::ListDevicesResponse& inventory) {
   Table table;
   table.Add({"INDEX", "ID", "TYPE", "FREE UNITS", "FREE MEMORY", "STATE", "NAME"});
+  std::string reasons;
   for (const v1::Device& device : inventory.devices()) {
     table.Add({absl::StrCat(device.index()), device.id(), Word(device.type()),
                absl::StrCat(device.free_units(), " of ", device.units()),
                absl::StrCat(FormatBytes(device.free_memory_bytes()), " of ",
                             FormatBytes(device.leasable_memory_bytes())),
                StateOf(device), device.name()});
+    if (device.state_reason().empty()) continue;
+    absl::StrAppend(&reasons, Printable(device.id()), ": ", Printable(device.state_reason()), "\n");
   }
-  return table.Text();
+  return absl::StrCat(table.Text(), reasons.empty() ? "" : "\n", reasons);
 }
 
 std::string DeviceDetails(const v1::Device& device) {
@@ -59,6 +62,7 @@ std::string DeviceDetails(const v1::Device& device) {
   table.AddField("Backend", device.backend());
   table.AddField("Platform", device.platform());
   table.AddField("State", StateOf(device));
+  table.AddField("State's reason", device.state_reason());
   table.AddField("Hardware id", device.hardware_id());
   table.AddField("UUID", device.uuid());
   table.AddField("PCI address", device.pci_address());
@@ -100,11 +104,8 @@ std::string DriverTable(const v1::ListDevicesResponse& inventory) {
   return absl::StrCat(table.Text(), unreadable.empty() ? "" : "\n", unreadable);
 }
 
-}  // namespace
-
-absl::Status RunDevices(const Arguments& arguments, Console& console) {
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
-  ASSIGN_OR_RETURN(const v1::ListDevicesResponse inventory, client.Devices(arguments.type));
+absl::Status PrintInventory(const v1::ListDevicesResponse& inventory, const Arguments& arguments,
+                            Console& console) {
   const size_t count = CountHardware(inventory, arguments.type);
   if (arguments.json) {
     return console.Print(Json::Of(inventory).Set("count", Json::Number(count)).Text());
@@ -124,8 +125,22 @@ absl::Status RunDevices(const Arguments& arguments, Console& console) {
   return console.Print(absl::StrJoin(sections, "\n"));
 }
 
+}  // namespace
+
+absl::Status RunDevices(const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
+  ASSIGN_OR_RETURN(const v1::ListDevicesResponse inventory, client.Devices(arguments.type));
+  return PrintInventory(inventory, arguments, console);
+}
+
+absl::Status RunDeviceRescan(const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
+  ASSIGN_OR_RETURN(const v1::ListDevicesResponse inventory, client.Rescan());
+  return PrintInventory(inventory, arguments, console);
+}
+
 absl::Status RunVersion(const Arguments& arguments, Console& console) {
-  const absl::StatusOr<Client> client = Client::Connect(arguments.server);
+  const absl::StatusOr<Client> client = Connect(arguments);
   const absl::StatusOr<v1::GetVersionResponse> daemon =
       client.ok() ? client->Version() : client.status();
   if (!absl::IsUnavailable(daemon.status())) RETURN_IF_ERROR(daemon.status());

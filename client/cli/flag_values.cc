@@ -91,6 +91,37 @@ absl::StatusOr<absl::Duration> ParseTtl(const std::string& text) {
   return Error(reason::kBadRequest, Quote(text), " is too short; a TTL is at least a second");
 }
 
+absl::StatusOr<absl::Duration> ParseDelay(const std::string& text) {
+  ASSIGN_OR_RETURN(const absl::Duration delay, ParseDuration(text));
+  if (delay >= absl::ZeroDuration() && delay <= absl::Hours(24 * 365)) return delay;
+  return Error(reason::kBadRequest, Quote(text), " is not from 0 to 365 days");
+}
+
+absl::StatusOr<int32_t> ParsePriority(const std::string& text) {
+  int32_t priority = 0;
+  if (absl::SimpleAtoi(text, &priority)) return priority;
+  return Error(reason::kBadRequest, Quote(text), " is not a whole number of 32 bits");
+}
+
+absl::Status AddLabel(const std::string& text, std::map<std::string, std::string>& labels) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos) {
+    return Error(reason::kBadRequest, Quote(text), " is not of the form KEY=VALUE");
+  }
+  labels[text.substr(0, equals)] = text.substr(equals + 1);
+  return absl::OkStatus();
+}
+
+absl::Status AddLabelChange(const std::string& text, LabelChange& change) {
+  if (absl::StrContains(text, '=')) return AddLabel(text, change.set);
+  if (text.size() < 2 || text.back() != '-') {
+    return Error(reason::kBadRequest, Quote(text),
+                 " is neither KEY=VALUE, to set a label, nor KEY-, to remove one");
+  }
+  change.set.erase(change.remove.emplace_back(text, 0, text.size() - 1));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<std::string>> ParseAspects(const std::string& text) {
   RETURN_IF_ERROR(ParseText(text).status());
   std::vector<std::string> aspects;

@@ -9,6 +9,7 @@
 #include <google/protobuf/timestamp.pb.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,14 @@ absl::StatusOr<uint64_t> ParseDecisionId(const std::string& text);
 
 absl::StatusOr<Part::Fraction> ParseFraction(const std::string& text);
 absl::StatusOr<absl::Duration> ParseTtl(const std::string& text);
+// A wait or a deadline: from 0 to 365 days.
+absl::StatusOr<absl::Duration> ParseDelay(const std::string& text);
+absl::StatusOr<int32_t> ParsePriority(const std::string& text);
+
+// Adds "KEY=VALUE" to `labels`.
+absl::Status AddLabel(const std::string& text, std::map<std::string, std::string>& labels);
+// Adds "KEY=VALUE", or "KEY-" for a removal, to `change`. The last word on a key counts.
+absl::Status AddLabelChange(const std::string& text, LabelChange& change);
 
 // "fp16,fp64". The daemon knows the names.
 absl::StatusOr<std::vector<std::string>> ParseAspects(const std::string& text);

@@ -48,6 +48,7 @@ Flag Flag::Excludes(Flag other) const { return Flag(option_->excludes(other.opti
 Flag Flag::Needs(Flag other) const { return Flag(option_->needs(other.option_)); }
 Flag Flag::Required() const { return Flag(option_->required()); }
 Flag Flag::Repeatable() const { return Flag(option_->take_all()); }
+Flag Flag::Many() const { return Flag(option_->expected(-1)->allow_extra_args()->take_all()); }
 
 Grammar::Grammar(const std::string& name, const std::string& summary)
     : app_(std::make_unique<CLI::App>(summary, name)) {

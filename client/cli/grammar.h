@@ -31,6 +31,8 @@ class Flag {
   Flag Needs(Flag other) const;
   Flag Required() const;
   Flag Repeatable() const;
+  // For the last positional argument: it takes all the words that are left.
+  Flag Many() const;
 
  private:
   CLI::Option* option_;

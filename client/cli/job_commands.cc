@@ -95,7 +95,7 @@ class NonzeroRun {
       ASSIGN_OR_RETURN(file_, OutputFile::Create(*arguments_.output));
       if (file_->is_standard_output()) console_.Claim();
     }
-    ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments_.server));
+    ASSIGN_OR_RETURN(const Client client, Connect(arguments_));
     const HostTensor tensor(input_.spec(),
                             [&](absl::Span<char> into) { return input_.Read(into); });
     const NonzeroOptions options{
@@ -177,7 +177,7 @@ absl::Status RunNonzero(const Arguments& arguments, Console& console) {
 
 absl::Status RunSync(const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const Target target, SyncTargetOf(arguments));
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   ASSIGN_OR_RETURN(const v1::SynchronizeResponse done, client.Synchronize(target));
   if (arguments.json) return console.Print(Json::Of(done).Text());
   return console.Print(

@@ -1,18 +1,17 @@
 // `lease` and its subcommands.
 
 #include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
-#include "base/quantity.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "client/cli/cancellation.h"
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
-#include "client/cli/table.h"
-#include "client/cli/words.h"
+#include "client/cli/lease_text.h"
 
 namespace devbroker::cli {
 namespace {
@@ -25,67 +24,16 @@ absl::StatusOr<std::string> NamedLease(const Arguments& arguments) {
   return Error(reason::kBadRequest, "no lease is named; give its id, or set DEVBROKER_LEASE");
 }
 
-std::string LabelsOf(const v1::Lease& lease) {
-  const std::map<std::string, std::string> sorted(lease.labels().begin(), lease.labels().end());
-  return absl::StrJoin(sorted, ",", absl::PairFormatter("="));
-}
-
-std::string TimeLeft(const v1::Lease& lease) {
-  return FormatRoughly(ToTime(lease.expire_time()) - absl::Now());
-}
-
-std::string LeaseDetails(const v1::Lease& lease) {
-  Table fields;
-  fields.AddField("Lease", lease.id());
-  fields.AddField("Owner", lease.owner());
-  fields.AddField("State",
-                  lease.end_reason() == v1::END_REASON_UNSPECIFIED
-                      ? Word(lease.state())
-                      : absl::StrCat(Word(lease.state()), " (", Word(lease.end_reason()), ")"));
-  fields.AddField("Devices", lease.simulated() ? "simulated, so jobs are dry runs" : "");
-  fields.AddField("Fencing token", absl::StrCat(lease.fencing_token()));
-  fields.AddField("Labels", LabelsOf(lease));
-  fields.AddField("Created", FormatTime(lease.create_time()));
-  fields.AddField("TTL", FormatRoughly(ToDuration(lease.ttl())));
-  if (lease.state() == v1::LEASE_STATE_ACTIVE) {
-    fields.AddField("Ends", absl::StrCat(FormatTime(lease.expire_time()), " (in ", TimeLeft(lease),
-                                         "), unless it is renewed"));
-  } else if (lease.has_end_time()) {
-    fields.AddField("Ended", FormatTime(lease.end_time()));
-  }
-  Table partitions;
-  partitions.Add(
-      {"DEVICE", "UNITS", "MEMORY", "COMPUTE ISOLATION", "MEMORY ISOLATION", "DECISION"});
-  for (const v1::Partition& partition : lease.partitions()) {
-    partitions.Add({partition.device(), FormatUnits(partition.units()),
-                    FormatBytes(partition.memory_bytes()), Word(partition.isolation().compute()),
-                    Word(partition.isolation().memory()), absl::StrCat(partition.decision_id())});
-  }
-  return absl::StrCat(fields.Text(), "\n", partitions.Text("  "));
-}
-
-// A row for each partition.
-std::string LeaseTable(const std::vector<v1::Lease>& leases) {
-  Table table;
-  table.Add({"LEASE", "OWNER", "DEVICE", "UNITS", "MEMORY", "ENDS IN", "LABELS"});
-  for (const v1::Lease& lease : leases) {
-    for (const v1::Partition& partition : lease.partitions()) {
-      table.Add({lease.id(), lease.owner(),
-                 partition.device() + (lease.simulated() ? " (simulated)" : ""),
-                 FormatUnits(partition.units()), FormatBytes(partition.memory_bytes()),
-                 TimeLeft(lease), LabelsOf(lease)});
-    }
-  }
-  return table.Text();
-}
-
 absl::Status PrintLease(const v1::Lease& lease, const Arguments& arguments, Console& console) {
-  return console.Print(arguments.json ? Json::Of(lease).Text() : LeaseDetails(lease));
+  if (!arguments.json) return console.Print(LeaseDetails(lease, absl::Now()));
+  // The events of a held lease follow it, one object on each line.
+  return console.Print(arguments.lease_options.tied ? Json::Of(lease).Line()
+                                                    : Json::Of(lease).Text());
 }
 
 absl::Status CallAndPrint(LeaseCall call, const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const std::string id, NamedLease(arguments));
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   ASSIGN_OR_RETURN(const v1::Lease lease, (client.*call)(id));
   return PrintLease(lease, arguments, console);
 }
@@ -93,7 +41,7 @@ absl::Status CallAndPrint(LeaseCall call, const Arguments& arguments, Console& c
 absl::Status EndLease(LeaseCall call, absl::string_view verb, const Arguments& arguments,
                       Console& console) {
   ASSIGN_OR_RETURN(const std::string id, NamedLease(arguments));
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   ASSIGN_OR_RETURN(const v1::Lease lease, (client.*call)(id));
   if (!arguments.json) return console.Print(absl::StrCat(verb, " lease ", Printable(id), ".\n"));
   ASSIGN_OR_RETURN(const std::vector<v1::Lease> active, client.Leases());
@@ -105,7 +53,7 @@ absl::Status EndLease(LeaseCall call, absl::string_view verb, const Arguments& a
 absl::Status WithRetryAdvice(const absl::Status& failure) {
   const std::map<std::string, std::string> details = DetailsOf(failure);
   const auto id = details.find("request_id");
-  if (!absl::IsUnavailable(failure) || id == details.end()) return failure;
+  if (id == details.end()) return failure;
   const std::string name = ReasonOf(failure);
   return MakeError({name, failure.code()},
                    absl::StrCat(failure.message(), "; it is safe to try again with --request-id ",
@@ -113,19 +61,66 @@ absl::Status WithRetryAdvice(const absl::Status& failure) {
                    details);
 }
 
+// Reports a request that got no lease. If it was interrupted, that ends the process.
+absl::Status Refused(const absl::Status& failure, Cancellation& cancellation, Console& console) {
+  if (cancellation.requested()) {
+    console.Report(WithRetryAdvice(failure), /*json=*/false);
+    cancellation.Die();
+  }
+  return WithRetryAdvice(failure);
+}
+
+std::string EventText(const v1::LeaseEvent& event, const Arguments& arguments) {
+  return arguments.json ? Json::Of(event).Line() : EventLine(event, absl::Now());
+}
+
+absl::Status AcquireAndLeave(const Client& client, const LeaseOptions& options,
+                             Cancellation& cancellation, const Arguments& arguments,
+                             Console& console) {
+  const absl::StatusOr<v1::Lease> lease = client.AcquireDetached(PartsOf(arguments), options);
+  if (!lease.ok()) return Refused(lease.status(), cancellation, console);
+  absl::Status printed = PrintLease(*lease, arguments, console);
+  // With neither the lease's id nor a request id, the caller could never use or release it.
+  if (!printed.ok() && options.request_id.empty()) client.ReleaseLease(lease->id()).IgnoreError();
+  return printed;
+}
+
+absl::Status AcquireAndHold(const Client& client, const LeaseOptions& options,
+                            Cancellation& cancellation, const Arguments& arguments,
+                            Console& console) {
+  absl::StatusOr<Lease> lease = client.AcquireParts(PartsOf(arguments), options);
+  if (!lease.ok()) return Refused(lease.status(), cancellation, console);
+  RETURN_IF_ERROR(PrintLease(lease->description(), arguments, console));
+  absl::StatusOr<LeaseWatch> watch = client.WatchLease(
+      lease->id(), {.resume_timeout = absl::InfiniteDuration(), .stop = cancellation.token()});
+  absl::StatusOr<v1::LeaseEvent> event = watch.ok() ? watch->Next() : watch.status();
+  for (; event.ok(); event = watch->Next()) {
+    // The lease is worth more than its events, so it stays if their reader goes.
+    console.Print(EventText(*event, arguments)).IgnoreError();
+    if (event->kind() == v1::LeaseEvent::KIND_ENDED &&
+        event->lease().end_reason() == v1::END_REASON_RELEASED) {
+      return absl::OkStatus();
+    }
+  }
+  return absl::IsCancelled(event.status()) ? lease->Release() : event.status();
+}
+
 }  // namespace
 
 absl::Status RunLeaseAcquire(const Arguments& arguments, Console& console) {
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
-  const absl::StatusOr<v1::Lease> lease =
-      client.AcquireDetached(PartsOf(arguments), arguments.lease_options);
-  if (!lease.ok()) return WithRetryAdvice(lease.status());
-  absl::Status printed = PrintLease(*lease, arguments, console);
-  // With neither the lease's id nor a request id, the caller could never use or release it.
-  if (!printed.ok() && arguments.lease_options.request_id.empty()) {
-    client.ReleaseLease(lease->id()).IgnoreError();
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
+  LeaseOptions options = LeaseOptionsOf(arguments);
+  Cancellation cancellation;
+  if (options.tied || options.wait > absl::ZeroDuration()) {
+    RETURN_IF_ERROR(cancellation.Catch());
+    options.stop = cancellation.token();
+    options.on_waiting = [shown = std::string()](const v1::PlaceInLine& place) mutable {
+      const std::string text = PlaceText(place);
+      if (std::exchange(shown, text) != text) Console::Note(text);
+    };
   }
-  return printed;
+  return options.tied ? AcquireAndHold(client, options, cancellation, arguments, console)
+                      : AcquireAndLeave(client, options, cancellation, arguments, console);
 }
 
 absl::Status RunLeaseShow(const Arguments& arguments, Console& console) {
@@ -137,11 +132,35 @@ absl::Status RunLeaseRenew(const Arguments& arguments, Console& console) {
 }
 
 absl::Status RunLeaseList(const Arguments& arguments, Console& console) {
-  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   ASSIGN_OR_RETURN(const std::vector<v1::Lease> leases, client.Leases());
   if (arguments.json)
     return console.Print(Json::Object().Set("leases", Json::ArrayOf(leases)).Text());
-  return console.Print(leases.empty() ? "No active leases.\n" : LeaseTable(leases));
+  return console.Print(leases.empty() ? "No active leases.\n" : LeaseTable(leases, absl::Now()));
+}
+
+absl::Status RunLeaseWatch(const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const std::string id, NamedLease(arguments));
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
+  Cancellation cancellation;
+  ASSIGN_OR_RETURN(LeaseWatch watch, client.WatchLease(id, {.resume_timeout = kRestartPatience,
+                                                            .stop = cancellation.token()}));
+  RETURN_IF_ERROR(cancellation.Catch(Interruption::Causes::kSignalsAndClosedOutput));
+  while (true) {
+    const absl::StatusOr<v1::LeaseEvent> event = watch.Next();
+    const absl::Status status =
+        event.ok() ? console.Print(EventText(*event, arguments)) : event.status();
+    // The watch was stopped, or the reader has gone.
+    if (absl::IsCancelled(status)) return absl::OkStatus();
+    if (!status.ok() || event->kind() == v1::LeaseEvent::KIND_ENDED) return status;
+  }
+}
+
+absl::Status RunLeaseLabel(const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const Client client, Connect(arguments));
+  ASSIGN_OR_RETURN(const v1::Lease lease,
+                   client.ChangeLabels(*arguments.lease_id, arguments.label_change));
+  return PrintLease(lease, arguments, console);
 }
 
 absl::Status RunLeaseRelease(const Arguments& arguments, Console& console) {

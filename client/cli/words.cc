@@ -47,8 +47,12 @@ absl::Duration ToDuration(const google::protobuf::Duration& duration) {
   return absl::Seconds(duration.seconds()) + absl::Nanoseconds(duration.nanos());
 }
 
+std::string FormatMoment(absl::Time time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S %Z", time, absl::LocalTimeZone());
+}
+
 std::string FormatTime(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%d %H:%M:%S %Z", ToTime(time), absl::LocalTimeZone());
+  return FormatMoment(ToTime(time));
 }
 
 std::string FormatRoughly(absl::Duration duration) {

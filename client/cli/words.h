@@ -35,6 +35,7 @@ absl::Time ToTime(const google::protobuf::Timestamp& time);
 absl::Duration ToDuration(const google::protobuf::Duration& duration);
 
 // "2026-03-01 14:05:09 CET", in the local time zone.
+std::string FormatMoment(absl::Time time);
 std::string FormatTime(const google::protobuf::Timestamp& time);
 
 // "41us", "3.2ms", "1.5s" or "59m58s": the longer, the coarser.

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/retry.h"
 
 namespace devbroker {
 namespace {
@@ -38,7 +39,17 @@ BufferView Buffer::Window(uint64_t element_offset, Shape shape) const {
 
 absl::Status Buffer::Download(const Sink& sink, const TransferOptions& options) const {
   if (!valid()) return NoBuffer();
-  return connection_->Download(description_, sink, options);
+  bool delivered = false;
+  const Sink noting = [&](absl::Span<const char> bytes) {
+    delivered = true;
+    return sink(bytes);
+  };
+  internal::Retry retry({.patience = connection_->retry_timeout(), .timeout = options.timeout});
+  while (true) {
+    const absl::Status status =
+        connection_->Download(description_, noting, {options.progress, retry.left()});
+    if (delivered || !retry.After(status)) return status;
+  }
 }
 
 absl::Status Buffer::DownloadElements(void* into, size_t width,

@@ -25,9 +25,16 @@ absl::StatusOr<ChunkReader> ChunkReader::Create(const HostTensor& tensor) {
   return ChunkReader(tensor, bytes);
 }
 
+bool ChunkReader::Rewind() {
+  if (source_used_) return false;
+  offset_ = 0;
+  return true;
+}
+
 absl::Status ChunkReader::Read(size_t limit, std::string& chunk) {
   const size_t bytes = std::min<uint64_t>(limit, left_bytes());
   if (tensor_->source()) {
+    source_used_ = true;
     chunk.resize(bytes);
     for (size_t filled = 0; filled < bytes;) {
       ASSIGN_OR_RETURN(const size_t got, tensor_->source()({&chunk[filled], bytes - filled}));

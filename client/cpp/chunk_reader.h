@@ -27,12 +27,16 @@ class ChunkReader {
   // BAD_TENSOR if the source ends early.
   absl::Status Read(size_t limit, std::string& chunk);
 
+  // Goes back to the start, unless a source has been read from.
+  bool Rewind();
+
  private:
   ChunkReader(const HostTensor& tensor, uint64_t bytes) : tensor_(&tensor), total_bytes_(bytes) {}
 
   const HostTensor* tensor_;
   uint64_t total_bytes_;
   uint64_t offset_ = 0;
+  bool source_used_ = false;
 };
 
 }  // namespace devbroker::internal

@@ -29,7 +29,7 @@ using OpenResult = absl::StatusOr<std::shared_ptr<const internal::Connection>>;
 
 OpenResult Open(const std::string& text, const ConnectOptions& options) {
   ASSIGN_OR_RETURN(const internal::Address address, internal::ParseAddress(text));
-  return internal::Connection::Open(address, options.connect_timeout, options.call_timeout);
+  return internal::Connection::Open(address, options);
 }
 
 // `origin` is added to the address in an error, to say where it came from.

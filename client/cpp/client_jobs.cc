@@ -10,6 +10,7 @@
 #include "client/cpp/connection.h"
 #include "client/cpp/messages.h"
 #include "client/cpp/repeatable_call.h"
+#include "client/cpp/retry.h"
 #include "client/cpp/row_joiner.h"
 #include "devbroker/client.h"
 
@@ -89,7 +90,11 @@ class Delivery {
   Delivery(const Delivery&) = delete;
   Delivery& operator=(const Delivery&) = delete;
 
+  // Whether the caller's sink has heard of the result.
+  bool begun() const { return counted_ && (options_.sink.on_count || options_.sink.on_rows); }
+
   absl::Status Count(const v1::NonzeroResult& counted) {
+    counted_ = true;
     if (options_.sink.on_count) RETURN_IF_ERROR(options_.sink.on_count(counted));
     if (options_.sink.on_rows || options_.output != Output::kCoordinates || counted.dry_run()) {
       return absl::OkStatus();
@@ -108,9 +113,31 @@ class Delivery {
 
  private:
   const NonzeroOptions& options_;
+  bool counted_ = false;
   std::vector<int64_t> collected_;
   internal::RowJoiner rows_;
 };
+
+// Streams a job, and starts over with a new `delivery` for as long as the caller can't tell.
+absl::StatusOr<v1::Job> Stream(const internal::Connection& connection, const v1::NonzeroJob& job,
+                               ChunkReader* data, const NonzeroOptions& options, size_t rank,
+                               std::optional<Delivery>& delivery) {
+  const bool leaves_nothing = options.output != Output::kBuffer;
+  internal::Retry retry(
+      {.patience = leaves_nothing ? connection.retry_timeout() : absl::ZeroDuration(),
+       .timeout = options.timeout});
+  while (true) {
+    absl::StatusOr<v1::Job> ended = connection.StreamNonzero(
+        job, data, [&](const v1::NonzeroResult& counted) { return delivery->Count(counted); },
+        [&](absl::Span<const char> chunk) { return delivery->Add(chunk); },
+        {options.progress, retry.left()});
+    if (delivery->begun() || (data != nullptr && !data->Rewind()) ||
+        !retry.After(ended.ok() ? internal::FailureOf(*ended) : ended.status())) {
+      return ended;
+    }
+    delivery.emplace(options, rank);
+  }
+}
 
 }  // namespace
 
@@ -123,8 +150,15 @@ absl::StatusOr<Buffer> Client::Upload(const HostTensor& tensor, const Target& ta
   header.set_lease_id(queue.lease_id());
   header.set_partition(queue.partition());
   *header.mutable_spec() = tensor.spec();
-  ASSIGN_OR_RETURN(v1::Buffer description, connection_->Upload(header, data, options));
-  return Buffer(connection_, std::move(description));
+  internal::Retry retry({.patience = connection_->retry_timeout(), .timeout = options.timeout});
+  while (true) {
+    absl::StatusOr<v1::Buffer> made =
+        connection_->Upload(header, data, {options.progress, retry.left()});
+    if (made.ok()) return Buffer(connection_, *std::move(made));
+    // Once all the data has gone out, the daemon may have made a buffer whose answer was lost.
+    const bool in_doubt = data.left_bytes() == 0 && absl::IsUnavailable(made.status());
+    if (in_doubt || !data.Rewind() || !retry.After(made.status())) return made.status();
+  }
 }
 
 absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
@@ -145,7 +179,7 @@ absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
   const bool small_result =
       options.dry_run || options.output != Output::kCoordinates || ResultAlwaysFits(shape);
 
-  Delivery delivery(options, shape.size());
+  std::optional<Delivery> delivery(std::in_place, options, shape.size());
   NonzeroResult result;
   const auto adopt = [&](v1::Job ended) -> absl::Status {
     ASSIGN_OR_RETURN(result, internal::ResultOf(std::move(ended)));
@@ -159,19 +193,15 @@ absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
     if (data) RETURN_IF_ERROR(data->Read(kMaxInlineBytes, *job.mutable_tensor()->mutable_data()));
     ASSIGN_OR_RETURN(v1::RunJobsResponse response, connection_->Await(request, options.timeout));
     RETURN_IF_ERROR(adopt(std::move(*response.mutable_job())));
-    RETURN_IF_ERROR(delivery.Count(result.job.nonzero()));
-    RETURN_IF_ERROR(delivery.Add(response.coordinates()));
+    RETURN_IF_ERROR(delivery->Count(result.job.nonzero()));
+    RETURN_IF_ERROR(delivery->Add(response.coordinates()));
   } else {
     if (host != nullptr) *job.mutable_streamed() = host->spec();
-    ASSIGN_OR_RETURN(v1::Job ended,
-                     connection_->StreamNonzero(
-                         job, data ? &*data : nullptr,
-                         [&](const v1::NonzeroResult& counted) { return delivery.Count(counted); },
-                         [&](absl::Span<const char> chunk) { return delivery.Add(chunk); },
-                         {options.progress, options.timeout}));
+    ASSIGN_OR_RETURN(v1::Job ended, Stream(*connection_, job, data ? &*data : nullptr, options,
+                                           shape.size(), delivery));
     RETURN_IF_ERROR(adopt(std::move(ended)));
   }
-  result.coordinates = delivery.TakeCollected();
+  result.coordinates = delivery->TakeCollected();
   return result;
 }
 

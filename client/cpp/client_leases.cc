@@ -1,51 +1,32 @@
 // Client's leases.
 
-#include <google/protobuf/util/time_util.h>
-
 #include <utility>
 
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "client/cpp/acquisition.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/lease_follower.h"
+#include "client/cpp/lease_keeper.h"
 #include "client/cpp/messages.h"
-#include "client/cpp/renewer.h"
-#include "client/cpp/repeatable_call.h"
 #include "devbroker/client.h"
 
 namespace devbroker {
 namespace {
 
-using google::protobuf::util::TimeUtil;
+absl::Status CheckLeaseId(const std::string& id) {
+  if (id.empty()) return Error(reason::kBadRequest, "the lease id is empty");
+  return internal::CheckUtf8("the lease id", id);
+}
 
 // Makes a call that names one lease and answers with it.
 template <typename Request>
-absl::StatusOr<v1::Lease> CallOnLease(const internal::Connection& connection,
-                                      const std::string& id) {
-  if (id.empty()) return Error(reason::kBadRequest, "the lease id is empty");
-  RETURN_IF_ERROR(internal::CheckUtf8("the lease id", id));
-  Request request;
+absl::StatusOr<v1::Lease> CallOnLease(const internal::Connection& connection, const std::string& id,
+                                      Request request = {}) {
+  RETURN_IF_ERROR(CheckLeaseId(id));
   request.set_lease_id(id);
   ASSIGN_OR_RETURN(auto response, connection.Call(request));
   return std::move(*response.mutable_lease());
-}
-
-absl::StatusOr<v1::AcquireLeaseRequest> RequestFor(const std::vector<Part>& parts,
-                                                   const LeaseOptions& options) {
-  // The daemon would read a TTL of zero as none.
-  if (options.ttl < absl::Seconds(1)) {
-    return Error(reason::kBadRequest, "a TTL is at least a second, and this one is ",
-                 absl::FormatDuration(options.ttl));
-  }
-  v1::AcquireLeaseRequest request;
-  for (const Part& part : parts) {
-    ASSIGN_OR_RETURN(*request.add_parts(), internal::ToMessage(part));
-  }
-  *request.mutable_ttl() = TimeUtil::NanosecondsToDuration(absl::ToInt64Nanoseconds(options.ttl));
-  for (const auto& [key, value] : options.labels) {
-    RETURN_IF_ERROR(internal::CheckUtf8("the label", absl::StrCat(key, "=", value)));
-    (*request.mutable_labels())[key] = value;
-  }
-  return request;
 }
 
 }  // namespace
@@ -57,31 +38,25 @@ absl::StatusOr<Lease> Client::Acquire(const Part& part, const LeaseOptions& opti
 absl::StatusOr<Lease> Client::AcquireParts(const std::vector<Part>& parts,
                                            const LeaseOptions& options) const {
   const auto asked = internal::Renewer::Clock::now();
-  ASSIGN_OR_RETURN(v1::Lease lease, AcquireDetached(parts, options));
+  ASSIGN_OR_RETURN(internal::Grant grant, internal::Acquire(*connection_, parts, options));
+  v1::Lease lease = grant.lease;
   if (lease.state() != v1::LEASE_STATE_ACTIVE) {
     return Error(reason::kLeaseEnded, "the request id belongs to lease ", lease.id(),
                  ", which has ended; use a new one");
   }
-  v1::RenewLeaseRequest request;
-  request.set_lease_id(lease.id());
-  auto renewer = std::make_unique<internal::Renewer>(internal::Renewer::Options{
-      .renew =
-          [connection = connection_, request](absl::Duration patience) {
-            return connection->Call(request, patience).status();
-          },
-      .on_lost = options.on_lost,
-      .ttl = absl::Seconds(lease.ttl().seconds()) + absl::Nanoseconds(lease.ttl().nanos()),
-      .granted = asked,
-      .renew_at_once = !options.request_id.empty()});
-  return Lease(connection_, std::move(lease), std::move(renewer));
+  return Lease(
+      connection_, std::move(lease),
+      std::make_unique<internal::LeaseKeeper>(connection_, std::move(grant), options, asked));
 }
 
 absl::StatusOr<v1::Lease> Client::AcquireDetached(const std::vector<Part>& parts,
                                                   const LeaseOptions& options) const {
-  ASSIGN_OR_RETURN(v1::AcquireLeaseRequest request, RequestFor(parts, options));
-  ASSIGN_OR_RETURN(v1::AcquireLeaseResponse response,
-                   internal::RepeatableCall(*connection_, request, options.request_id));
-  return std::move(*response.mutable_lease());
+  if (options.tied || options.on_event || options.on_lost) {
+    return Error(reason::kBadRequest,
+                 "a detached lease can't be tied, nor have on_event or on_lost; use Acquire()");
+  }
+  ASSIGN_OR_RETURN(internal::Grant grant, internal::Acquire(*connection_, parts, options));
+  return std::move(grant.lease);
 }
 
 absl::StatusOr<v1::Lease> Client::GetLease(const std::string& id) const {
@@ -105,6 +80,25 @@ absl::StatusOr<v1::Lease> Client::RenewLease(const std::string& id) const {
 
 absl::StatusOr<v1::Lease> Client::ReleaseLease(const std::string& id) const {
   return CallOnLease<v1::ReleaseLeaseRequest>(*connection_, id);
+}
+
+absl::StatusOr<v1::Lease> Client::ChangeLabels(const std::string& id,
+                                               const LabelChange& change) const {
+  v1::UpdateLeaseRequest request;
+  RETURN_IF_ERROR(internal::CopyLabels(change.set, *request.mutable_set_labels()));
+  for (const std::string& key : change.remove) {
+    RETURN_IF_ERROR(internal::CheckUtf8("the label", key));
+    request.add_remove_labels(key);
+  }
+  return CallOnLease(*connection_, id, std::move(request));
+}
+
+absl::StatusOr<LeaseWatch> Client::WatchLease(const std::string& id,
+                                              const LeaseWatchOptions& options) const {
+  RETURN_IF_ERROR(CheckLeaseId(id));
+  auto follower = std::make_unique<internal::LeaseFollower>(connection_, id, options);
+  RETURN_IF_ERROR(follower->Begin());
+  return LeaseWatch(std::move(follower));
 }
 
 absl::StatusOr<v1::Lease> Client::RevokeLease(const std::string& id) const {

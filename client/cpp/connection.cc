@@ -9,8 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
+#include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "client/cpp/messages.h"
+#include "client/cpp/retry.h"
 #include "client/cpp/stubs.h"
 #include "proto/status.h"
 
@@ -18,9 +21,12 @@ namespace devbroker::internal {
 namespace {
 
 constexpr int kFirstReconnectMs = 100;
-constexpr int kLongestReconnectMs = 500;
+// Well within the shortest TTL, which is all that a restarted daemon waits for a renewal.
+constexpr int kLongestReconnectMs = 250;
 // Covers the longest pause between attempts, with its jitter.
-constexpr absl::Duration kReconnectWait = absl::Milliseconds(750);
+constexpr absl::Duration kReconnectWait = absl::Milliseconds(500);
+// A rescan waits for every driver to list its devices.
+constexpr absl::Duration kLeastRescanTimeout = absl::Minutes(2);
 // Finds a peer that vanished during a long job. A gRPC server allows a ping every five minutes.
 constexpr int kKeepaliveMs = 6 * 60 * 1000;
 // A selection has a decision for each part, and each of those names every device.
@@ -52,11 +58,6 @@ std::string CauseOf(const grpc::Status& status) {
   return Printable(last == std::string::npos ? message : message.substr(last + 2));
 }
 
-absl::Status NoAnswer(absl::string_view subject, absl::Duration timeout) {
-  return absl::UnavailableError(
-      absl::StrCat(subject, " did not answer within ", absl::FormatDuration(timeout)));
-}
-
 template <typename Stub, typename Request, typename Response>
 using Method = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
 
@@ -72,20 +73,76 @@ absl::StatusOr<Response> Invoke(const Channel& channel, Stub& stub,
   return response;
 }
 
-// Invoke(), for a call whose lateness means that the daemon is stuck or gone.
+// Invoke(), for a call whose lateness means that the daemon is stuck or gone. `lost` is set if an
+// attempt has failed in a way that leaves open whether the daemon acted.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> Persist(const Stubs& stubs, Stub& stub,
+                                 Method<Stub, Request, Response> method, const Request& request,
+                                 absl::Duration timeout, absl::Duration patience,
+                                 bool* lost = nullptr) {
+  const Channel& channel =
+      std::is_same_v<Stub, v1::LeaseService::Stub> ? stubs.lease_channel : stubs.main;
+  Retry retry({.patience = patience});
+  while (true) {
+    absl::StatusOr<Response> response = Invoke(channel, stub, method, request, timeout);
+    if (absl::IsDeadlineExceeded(response.status())) return NoAnswer("the daemon", timeout);
+    if (!retry.After(response.status())) return response;
+    if (lost != nullptr && absl::IsUnavailable(response.status())) *lost = true;
+  }
+}
+
 template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> Prompt(const Stubs& stubs, Stub& stub,
                                 Method<Stub, Request, Response> method, const Request& request,
-                                absl::Duration patience = absl::InfiniteDuration()) {
-  const Channel& channel =
-      std::is_same_v<Stub, v1::LeaseService::Stub> ? stubs.lease_channel : stubs.main;
-  const absl::Duration timeout = std::min(patience, stubs.call_timeout);
-  absl::StatusOr<Response> response = Invoke(channel, stub, method, request, timeout);
-  if (absl::IsDeadlineExceeded(response.status())) return NoAnswer("the daemon", timeout);
-  return response;
+                                bool* lost = nullptr) {
+  return Persist(stubs, stub, method, request, stubs.options.call_timeout,
+                 stubs.options.retry_timeout, lost);
+}
+
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> Once(const Stubs& stubs, Stub& stub,
+                              Method<Stub, Request, Response> method, const Request& request,
+                              absl::Duration timeout = absl::InfiniteDuration()) {
+  return Persist(stubs, stub, method, request, std::min(timeout, stubs.options.call_timeout),
+                 absl::ZeroDuration());
+}
+
+// Prompt(), for a call that ends a lease. If an answer was lost, and the lease turns out to have
+// ended for `end_reason`, then that attempt succeeded.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> EndLease(Stubs& stubs, Stub& stub, Method<Stub, Request, Response> method,
+                                  const Request& request, v1::EndReason end_reason) {
+  bool lost = false;
+  absl::StatusOr<Response> response = Prompt(stubs, stub, method, request, &lost);
+  if (!lost || !HasReason(response.status(), reason::kLeaseEnded)) return response;
+  v1::GetLeaseRequest get;
+  get.set_lease_id(request.lease_id());
+  ASSIGN_OR_RETURN(const v1::GetLeaseResponse found,
+                   Prompt(stubs, stubs.leases, &v1::LeaseService::Stub::GetLease, get));
+  if (found.lease().end_reason() != end_reason) return response;
+  Response ended;
+  *ended.mutable_lease() = found.lease();
+  return ended;
+}
+
+// Invoke(), for a call that waits for jobs.
+template <typename Request, typename Response>
+absl::StatusOr<Response> AwaitJobs(Stubs& stubs,
+                                   Method<v1::JobService::Stub, Request, Response> method,
+                                   const Request& request, Retry retry) {
+  while (true) {
+    absl::StatusOr<Response> response =
+        Invoke(stubs.main, stubs.jobs, method, request, retry.left());
+    if (!retry.After(response.status())) return response;
+  }
 }
 
 }  // namespace
+
+absl::Status NoAnswer(absl::string_view subject, absl::Duration timeout) {
+  return absl::UnavailableError(
+      absl::StrCat(subject, " did not answer within ", absl::FormatDuration(timeout)));
+}
 
 Channel::Channel(const Address& address)
     : address_(Printable(address.text)),
@@ -126,18 +183,17 @@ absl::Status Channel::Explain(const grpc::Status& status) const {
 }
 
 absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(const Address& address,
-                                                                   absl::Duration connect_timeout,
-                                                                   absl::Duration call_timeout) {
-  auto connection = std::make_shared<const Connection>(address, call_timeout);
+                                                                   const ConnectOptions& options) {
+  auto connection = std::make_shared<const Connection>(address, options);
   grpc::ClientContext context;
-  connection->stubs_->main.Prepare(context, connect_timeout);
+  connection->stubs_->main.Prepare(context, options.connect_timeout);
   v1::GetVersionResponse version;
   const grpc::Status status = connection->stubs_->version.GetVersion(&context, {}, &version);
   switch (status.error_code()) {
     case grpc::OK:
       return connection;
     case grpc::DEADLINE_EXCEEDED:
-      return NoAnswer("it", connect_timeout);
+      return NoAnswer("it", options.connect_timeout);
     case grpc::UNIMPLEMENTED:
       return absl::UnavailableError("what listens there is not devbrokerd");
     default:
@@ -146,10 +202,13 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(const Address
   }
 }
 
-Connection::Connection(const Address& address, absl::Duration call_timeout)
-    : address_(address.text), stubs_(std::make_unique<Stubs>(address, call_timeout)) {}
+Connection::Connection(const Address& address, const ConnectOptions& options)
+    : address_(address.text), stubs_(std::make_unique<Stubs>(address, options)) {}
 
 Connection::~Connection() = default;
+
+absl::Duration Connection::call_timeout() const { return stubs_->options.call_timeout; }
+absl::Duration Connection::retry_timeout() const { return stubs_->options.retry_timeout; }
 
 absl::StatusOr<v1::GetVersionResponse> Connection::Call(
     const v1::GetVersionRequest& request) const {
@@ -183,7 +242,8 @@ absl::StatusOr<v1::AcquireLeaseResponse> Connection::Call(
 
 absl::StatusOr<v1::ReleaseLeaseResponse> Connection::Call(
     const v1::ReleaseLeaseRequest& request) const {
-  return Prompt(*stubs_, stubs_->leases, &v1::LeaseService::Stub::ReleaseLease, request);
+  return EndLease(*stubs_, stubs_->leases, &v1::LeaseService::Stub::ReleaseLease, request,
+                  v1::END_REASON_RELEASED);
 }
 
 absl::StatusOr<v1::GetLeaseResponse> Connection::Call(const v1::GetLeaseRequest& request) const {
@@ -197,7 +257,8 @@ absl::StatusOr<v1::ListLeasesResponse> Connection::Call(
 
 absl::StatusOr<v1::RevokeLeaseResponse> Connection::Call(
     const v1::RevokeLeaseRequest& request) const {
-  return Prompt(*stubs_, stubs_->admin, &v1::AdminService::Stub::RevokeLease, request);
+  return EndLease(*stubs_, stubs_->admin, &v1::AdminService::Stub::RevokeLease, request,
+                  v1::END_REASON_REVOKED);
 }
 
 absl::StatusOr<v1::SplitDeviceResponse> Connection::Call(
@@ -212,7 +273,7 @@ absl::StatusOr<v1::GetSubDeviceResponse> Connection::Call(
 
 absl::StatusOr<v1::DeleteSubDeviceResponse> Connection::Call(
     const v1::DeleteSubDeviceRequest& request) const {
-  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::DeleteSubDevice, request);
+  return Once(*stubs_, stubs_->contexts, &v1::ContextService::Stub::DeleteSubDevice, request);
 }
 
 absl::StatusOr<v1::CreateContextResponse> Connection::Call(
@@ -222,7 +283,7 @@ absl::StatusOr<v1::CreateContextResponse> Connection::Call(
 
 absl::StatusOr<v1::DeleteContextResponse> Connection::Call(
     const v1::DeleteContextRequest& request) const {
-  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::DeleteContext, request);
+  return Once(*stubs_, stubs_->contexts, &v1::ContextService::Stub::DeleteContext, request);
 }
 
 absl::StatusOr<v1::ListDriverCallsResponse> Connection::Call(
@@ -232,7 +293,7 @@ absl::StatusOr<v1::ListDriverCallsResponse> Connection::Call(
 
 absl::StatusOr<v1::DeleteBufferResponse> Connection::Call(
     const v1::DeleteBufferRequest& request) const {
-  return Prompt(*stubs_, stubs_->buffers, &v1::BufferService::Stub::DeleteBuffer, request);
+  return Once(*stubs_, stubs_->buffers, &v1::BufferService::Stub::DeleteBuffer, request);
 }
 
 absl::StatusOr<v1::SubmitJobResponse> Connection::Call(const v1::SubmitJobRequest& request) const {
@@ -247,24 +308,67 @@ absl::StatusOr<v1::CancelJobResponse> Connection::Call(const v1::CancelJobReques
   return Prompt(*stubs_, stubs_->jobs, &v1::JobService::Stub::CancelJob, request);
 }
 
-absl::StatusOr<v1::RenewLeaseResponse> Connection::Call(const v1::RenewLeaseRequest& request,
-                                                        absl::Duration patience) const {
-  return Prompt(*stubs_, stubs_->leases, &v1::LeaseService::Stub::RenewLease, request, patience);
+absl::StatusOr<v1::RenewLeaseResponse> Connection::Call(
+    const v1::RenewLeaseRequest& request) const {
+  return Prompt(*stubs_, stubs_->leases, &v1::LeaseService::Stub::RenewLease, request);
+}
+
+absl::StatusOr<v1::UpdateLeaseResponse> Connection::Call(
+    const v1::UpdateLeaseRequest& request) const {
+  return Prompt(*stubs_, stubs_->leases, &v1::LeaseService::Stub::UpdateLease, request);
+}
+
+absl::StatusOr<v1::CordonDeviceResponse> Connection::Call(
+    const v1::CordonDeviceRequest& request) const {
+  return Prompt(*stubs_, stubs_->admin, &v1::AdminService::Stub::CordonDevice, request);
+}
+
+absl::StatusOr<v1::UncordonDeviceResponse> Connection::Call(
+    const v1::UncordonDeviceRequest& request) const {
+  return Prompt(*stubs_, stubs_->admin, &v1::AdminService::Stub::UncordonDevice, request);
+}
+
+absl::StatusOr<v1::RescanDevicesResponse> Connection::Call(
+    const v1::RescanDevicesRequest& request) const {
+  return Persist(*stubs_, stubs_->admin, &v1::AdminService::Stub::RescanDevices, request,
+                 std::max(call_timeout(), kLeastRescanTimeout), retry_timeout());
+}
+
+absl::StatusOr<v1::AcquireLeaseResponse> Connection::CallOnce(
+    const v1::AcquireLeaseRequest& request) const {
+  return Once(*stubs_, stubs_->leases, &v1::LeaseService::Stub::AcquireLease, request);
+}
+
+absl::StatusOr<v1::RenewLeaseResponse> Connection::CallOnce(const v1::RenewLeaseRequest& request,
+                                                            absl::Duration patience) const {
+  return Once(*stubs_, stubs_->leases, &v1::LeaseService::Stub::RenewLease, request, patience);
 }
 
 absl::StatusOr<v1::RunJobsResponse> Connection::Await(const v1::RunJobsRequest& request,
                                                       absl::Duration timeout) const {
-  return stubs_->sessions.Run(request, timeout);
+  const bool leaves_nothing =
+      request.has_nonzero() && request.nonzero().output() != v1::NONZERO_OUTPUT_BUFFER;
+  Retry retry(
+      {.patience = leaves_nothing ? retry_timeout() : absl::ZeroDuration(), .timeout = timeout});
+  while (true) {
+    absl::StatusOr<v1::RunJobsResponse> response = stubs_->sessions.Run(request, retry.left());
+    if (!retry.After(response.ok() ? FailureOf(response->job()) : response.status())) {
+      return response;
+    }
+  }
 }
 
 absl::StatusOr<v1::WaitJobResponse> Connection::Await(const v1::WaitJobRequest& request,
                                                       absl::Duration timeout) const {
-  return Invoke(stubs_->main, stubs_->jobs, &v1::JobService::Stub::WaitJob, request, timeout);
+  return AwaitJobs(*stubs_, &v1::JobService::Stub::WaitJob, request,
+                   Retry({.patience = retry_timeout(), .timeout = timeout}));
 }
 
 absl::StatusOr<v1::SynchronizeResponse> Connection::Await(const v1::SynchronizeRequest& request,
                                                           absl::Duration timeout) const {
-  return Invoke(stubs_->main, stubs_->jobs, &v1::JobService::Stub::Synchronize, request, timeout);
+  // A restarted daemon would answer that the jobs that it has lost are done.
+  return AwaitJobs(*stubs_, &v1::JobService::Stub::Synchronize, request,
+                   Retry({.patience = absl::ZeroDuration(), .timeout = timeout}));
 }
 
 }  // namespace devbroker::internal

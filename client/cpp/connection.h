@@ -12,6 +12,8 @@
 #include "absl/time/time.h"
 #include "client/cpp/address.h"
 #include "client/cpp/chunk_reader.h"
+#include "client/cpp/feed.h"
+#include "devbroker/connect_options.h"
 #include "devbroker/tensor.h"
 #include "devbroker/v1/admin.pb.h"
 #include "devbroker/v1/buffer.pb.h"
@@ -26,23 +28,26 @@ namespace devbroker::internal {
 
 struct Stubs;
 
+// UNAVAILABLE, for a daemon that has been silent.
+absl::Status NoAnswer(absl::string_view subject, absl::Duration timeout);
+
 // Thread-safe. Lease calls have a socket of their own, which is opened at the first one.
 class Connection {
  public:
   // Succeeds once the daemon has answered a call. UNAVAILABLE's message is the bare cause, such as
   // "Connection refused".
   static absl::StatusOr<std::shared_ptr<const Connection>> Open(const Address& address,
-                                                                absl::Duration connect_timeout,
-                                                                absl::Duration call_timeout);
+                                                                const ConnectOptions& options);
 
-  Connection(const Address& address, absl::Duration call_timeout);
+  Connection(const Address& address, const ConnectOptions& options);
   ~Connection();
 
   const std::string& address() const { return address_; }
-  // For a call that outlasts the function that starts it.
-  Stubs& stubs() const { return *stubs_; }
+  absl::Duration call_timeout() const;
+  absl::Duration retry_timeout() const;
 
-  // Calls that the daemon answers at once. Silence for the call timeout is UNAVAILABLE.
+  // Calls that the daemon answers at once. Silence for the call timeout is UNAVAILABLE. While the
+  // daemon is away they are tried again, so one that makes something needs a request id.
   absl::StatusOr<v1::GetVersionResponse> Call(const v1::GetVersionRequest& request) const;
   absl::StatusOr<v1::ListDevicesResponse> Call(const v1::ListDevicesRequest& request) const;
   absl::StatusOr<v1::SelectDeviceResponse> Call(const v1::SelectDeviceRequest& request) const;
@@ -55,20 +60,27 @@ class Connection {
   absl::StatusOr<v1::RevokeLeaseResponse> Call(const v1::RevokeLeaseRequest& request) const;
   absl::StatusOr<v1::SplitDeviceResponse> Call(const v1::SplitDeviceRequest& request) const;
   absl::StatusOr<v1::GetSubDeviceResponse> Call(const v1::GetSubDeviceRequest& request) const;
-  absl::StatusOr<v1::DeleteSubDeviceResponse> Call(const v1::DeleteSubDeviceRequest& request) const;
   absl::StatusOr<v1::CreateContextResponse> Call(const v1::CreateContextRequest& request) const;
-  absl::StatusOr<v1::DeleteContextResponse> Call(const v1::DeleteContextRequest& request) const;
   absl::StatusOr<v1::ListDriverCallsResponse> Call(const v1::ListDriverCallsRequest& request) const;
-  absl::StatusOr<v1::DeleteBufferResponse> Call(const v1::DeleteBufferRequest& request) const;
   absl::StatusOr<v1::SubmitJobResponse> Call(const v1::SubmitJobRequest& request) const;
   absl::StatusOr<v1::GetJobResponse> Call(const v1::GetJobRequest& request) const;
   absl::StatusOr<v1::CancelJobResponse> Call(const v1::CancelJobRequest& request) const;
-  // The same, with `patience` in place of the call timeout if it is shorter.
-  absl::StatusOr<v1::RenewLeaseResponse> Call(
-      const v1::RenewLeaseRequest& request,
-      absl::Duration patience = absl::InfiniteDuration()) const;
+  absl::StatusOr<v1::RenewLeaseResponse> Call(const v1::RenewLeaseRequest& request) const;
+  absl::StatusOr<v1::UpdateLeaseResponse> Call(const v1::UpdateLeaseRequest& request) const;
+  absl::StatusOr<v1::CordonDeviceResponse> Call(const v1::CordonDeviceRequest& request) const;
+  absl::StatusOr<v1::UncordonDeviceResponse> Call(const v1::UncordonDeviceRequest& request) const;
+  absl::StatusOr<v1::RescanDevicesResponse> Call(const v1::RescanDevicesRequest& request) const;
+  // These are not tried again: what they delete does not outlive a daemon.
+  absl::StatusOr<v1::DeleteSubDeviceResponse> Call(const v1::DeleteSubDeviceRequest& request) const;
+  absl::StatusOr<v1::DeleteContextResponse> Call(const v1::DeleteContextRequest& request) const;
+  absl::StatusOr<v1::DeleteBufferResponse> Call(const v1::DeleteBufferRequest& request) const;
+  // Nor are these. `patience` replaces the call timeout if it is shorter.
+  absl::StatusOr<v1::AcquireLeaseResponse> CallOnce(const v1::AcquireLeaseRequest& request) const;
+  absl::StatusOr<v1::RenewLeaseResponse> CallOnce(const v1::RenewLeaseRequest& request,
+                                                  absl::Duration patience) const;
 
-  // Calls that wait for work. Past `timeout`, they fail with DEADLINE_EXCEEDED.
+  // Calls that wait for work, and are tried again where that is safe. Past `timeout`, they fail
+  // with DEADLINE_EXCEEDED.
   absl::StatusOr<v1::RunJobsResponse> Await(const v1::RunJobsRequest& request,
                                             absl::Duration timeout) const;
   absl::StatusOr<v1::WaitJobResponse> Await(const v1::WaitJobRequest& request,
@@ -76,7 +88,17 @@ class Connection {
   absl::StatusOr<v1::SynchronizeResponse> Await(const v1::SynchronizeRequest& request,
                                                 absl::Duration timeout) const;
 
-  // Streams. Each stops at the first failure on either side, and returns that failure.
+  // Feeds. Each first gives a lost connection a moment, and at most `timeout`, to come back.
+  std::unique_ptr<Feed<v1::HoldLeaseResponse>> Follow(
+      const v1::HoldLeaseRequest& request, absl::Duration timeout = absl::InfiniteDuration()) const;
+  std::unique_ptr<Feed<v1::WatchLeaseResponse>> Follow(const v1::WatchLeaseRequest& request,
+                                                       absl::Duration timeout) const;
+  std::unique_ptr<Feed<v1::WatchDecisionsResponse>> Follow(const v1::WatchDecisionsRequest& request,
+                                                           absl::Duration timeout) const;
+  std::unique_ptr<Feed<v1::DrainDeviceResponse>> Follow(
+      const v1::DrainDeviceRequest& request) const;
+
+  // Transfers. Each stops at the first failure on either side, and returns that failure.
   absl::StatusOr<v1::Buffer> Upload(const v1::UploadBufferRequest::Header& header,
                                     ChunkReader& data, const TransferOptions& options) const;
   absl::Status Download(const v1::Buffer& buffer, const Sink& sink,

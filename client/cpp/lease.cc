@@ -2,19 +2,18 @@
 
 #include <utility>
 
-#include "base/error.h"
 #include "client/cpp/connection.h"
-#include "client/cpp/renewer.h"
+#include "client/cpp/lease_keeper.h"
 
 namespace devbroker {
 
 Lease::Lease() = default;
 
 Lease::Lease(std::shared_ptr<const internal::Connection> connection, v1::Lease description,
-             std::unique_ptr<internal::Renewer> renewer)
+             std::unique_ptr<internal::LeaseKeeper> keeper)
     : connection_(std::move(connection)),
       description_(std::move(description)),
-      renewer_(std::move(renewer)) {}
+      keeper_(std::move(keeper)) {}
 
 Lease::Lease(Lease&& other) noexcept = default;
 
@@ -23,7 +22,7 @@ Lease& Lease::operator=(Lease&& other) noexcept {
     Release().IgnoreError();
     connection_ = std::move(other.connection_);
     description_ = std::move(other.description_);
-    renewer_ = std::move(other.renewer_);
+    keeper_ = std::move(other.keeper_);
   }
   return *this;
 }
@@ -32,21 +31,24 @@ Lease& Lease::operator=(Lease&& other) noexcept {
 Lease::~Lease() { Release().IgnoreError(); }
 
 absl::Status Lease::status() const {
-  if (renewer_ != nullptr) return renewer_->status();
-  return Error(reason::kLeaseEnded, "this Lease is empty: it was released, detached or moved from");
+  return keeper_ != nullptr ? keeper_->status() : internal::NoLease();
 }
 
 absl::Status Lease::Release() {
-  // The renewer stops first, so that it can't take the release for a loss.
-  renewer_.reset();
   if (connection_ == nullptr) return absl::OkStatus();
+  const std::shared_ptr<const internal::Connection> connection = std::move(connection_);
+  // The keeper retires first, so that it can't take the release for a loss. Its tie goes last, or
+  // that would end the lease instead.
+  keeper_->Retire();
   v1::ReleaseLeaseRequest request;
   request.set_lease_id(id());
-  return std::exchange(connection_, nullptr)->Call(request).status();
+  const absl::Status released = connection->Call(request).status();
+  keeper_.reset();
+  return released;
 }
 
 std::string Lease::Detach() {
-  renewer_.reset();
+  keeper_.reset();
   connection_.reset();
   return id();
 }

@@ -1,5 +1,7 @@
 #include "client/cpp/messages.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include <algorithm>
 #include <array>
 #include <random>
@@ -38,6 +40,14 @@ absl::Status AddSelection(const Part& part, v1::Part& message) {
     *message.mutable_custom_selector()->add_weights() = weight;
   }
   message.set_placement(part.placement);
+  if (part.minimum_compute_isolation != v1::ENFORCEMENT_UNSPECIFIED ||
+      part.minimum_memory_isolation != v1::ENFORCEMENT_UNSPECIFIED) {
+    message.mutable_minimum_isolation()->set_compute(part.minimum_compute_isolation);
+    message.mutable_minimum_isolation()->set_memory(part.minimum_memory_isolation);
+  }
+  if (part.near_part) message.set_near_part(*part.near_part);
+  message.set_distinct_device(part.distinct_device);
+  message.set_allow_closed_device(part.allow_closed_device);
   return absl::OkStatus();
 }
 
@@ -73,6 +83,25 @@ absl::StatusOr<v1::Part> ToMessage(const Part& part) {
   if (by_affinity) message.set_affinity(part.affinity);
   RETURN_IF_ERROR(AddSelection(part, message));
   return message;
+}
+
+google::protobuf::Duration DurationMessage(absl::Duration duration) {
+  return google::protobuf::util::TimeUtil::NanosecondsToDuration(
+      absl::ToInt64Nanoseconds(duration));
+}
+
+absl::Status CopyLabels(const std::map<std::string, std::string>& labels,
+                        google::protobuf::Map<std::string, std::string>& into) {
+  for (const auto& [key, value] : labels) {
+    RETURN_IF_ERROR(CheckUtf8("the label", absl::StrCat(key, "=", value)));
+    into[key] = value;
+  }
+  return absl::OkStatus();
+}
+
+bool MeansLeaseIsGone(const absl::Status& status) {
+  return HasReason(status, reason::kLeaseExpired) || HasReason(status, reason::kLeaseEnded) ||
+         HasReason(status, reason::kLeaseNotFound);
 }
 
 v1::Queue QueueOf(const Target::LeaseScope& lease) {

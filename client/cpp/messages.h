@@ -3,6 +3,10 @@
 #ifndef DEVBROKER_CLIENT_CPP_MESSAGES_H_
 #define DEVBROKER_CLIENT_CPP_MESSAGES_H_
 
+#include <google/protobuf/duration.pb.h>
+#include <google/protobuf/map.h>
+
+#include <map>
 #include <memory>
 #include <string>
 
@@ -24,6 +28,15 @@ absl::Status CheckUtf8(absl::string_view what, absl::string_view text);
 
 // BAD_REQUEST for a part with more than one size.
 absl::StatusOr<v1::Part> ToMessage(const Part& part);
+
+// Saturates at about 292 years.
+google::protobuf::Duration DurationMessage(absl::Duration duration);
+
+absl::Status CopyLabels(const std::map<std::string, std::string>& labels,
+                        google::protobuf::Map<std::string, std::string>& into);
+
+// Whether `status` says that the lease has ended, or is unknown.
+bool MeansLeaseIsGone(const absl::Status& status);
 
 v1::Queue QueueOf(const Target::LeaseScope& lease);
 

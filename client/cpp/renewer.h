@@ -21,6 +21,7 @@ class Renewer {
     std::function<absl::Status(absl::Duration patience)> renew;
     // May be empty, and may destroy the Renewer.
     std::function<void(const absl::Status&)> on_lost;
+    // May be infinite.
     absl::Duration ttl;
     // A time no later than the start of the lease's TTL.
     Clock::time_point granted;
@@ -33,6 +34,11 @@ class Renewer {
   Renewer& operator=(const Renewer&) = delete;
   // Waits for a renewal or an `on_lost` that is under way.
   ~Renewer();
+
+  // Brings the next renewal forward.
+  void RenewNow();
+  // Takes `why`, which says that the lease is gone, as if it had answered a renewal.
+  void Lose(const absl::Status& why);
 
   // As Lease::status() describes it.
   absl::Status status() const;

@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "client/cpp/address.h"
 #include "client/cpp/job_session.h"
+#include "devbroker/connect_options.h"
 #include "devbroker/v1/admin.grpc.pb.h"
 #include "devbroker/v1/buffer.grpc.pb.h"
 #include "devbroker/v1/context.grpc.pb.h"
@@ -46,10 +47,10 @@ class Channel {
 };
 
 struct Stubs {
-  Stubs(const Address& address, absl::Duration timeout)
-      : call_timeout(timeout), main(address), lease_channel(address) {}
+  Stubs(const Address& address, const ConnectOptions& given)
+      : options(given), main(address), lease_channel(address) {}
 
-  const absl::Duration call_timeout;
+  const ConnectOptions options;
   const Channel main;
   const Channel lease_channel;
   v1::AdminService::Stub admin{main.get()};

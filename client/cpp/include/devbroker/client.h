@@ -19,12 +19,15 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "devbroker/buffer.h"
+#include "devbroker/connect_options.h"
 #include "devbroker/context.h"
 #include "devbroker/custom_selector.h"
 #include "devbroker/decision_watch.h"
+#include "devbroker/drain_options.h"
 #include "devbroker/error.h"
 #include "devbroker/job.h"
 #include "devbroker/lease.h"
+#include "devbroker/lease_watch.h"
 #include "devbroker/request_options.h"
 #include "devbroker/sub_device.h"
 #include "devbroker/target.h"
@@ -35,17 +38,9 @@
 
 namespace devbroker {
 
-struct ConnectOptions {
-  // How long Connect() waits for a daemon that neither answers nor refuses.
-  absl::Duration connect_timeout = absl::Seconds(5);
-  // The limit on each call that waits for no job and moves no tensor. Past it, the daemon counts
-  // as UNAVAILABLE.
-  absl::Duration call_timeout = absl::Seconds(30);
-};
-
 // A connection to one daemon. Thread-safe. Copies are cheap, and share the connection and the
-// current device. While the daemon is down, calls fail with UNAVAILABLE; they work again once it is
-// back.
+// current device. While the daemon is away, a call tries again for the retry timeout, unless it
+// says otherwise, and then fails with UNAVAILABLE. Calls work again once the daemon is back.
 class Client {
  public:
   // `address` is "unix:PATH", a path with a slash in it, or "HOST:PORT". If it is empty, the daemon
@@ -80,6 +75,14 @@ class Client {
   // chooses anew for each call.
   std::optional<v1::Device> CurrentDevice() const;
 
+  // For admins. Cordon() closes a device to new leases, and Uncordon() opens it. Drain() cordons
+  // it, gives its holders notice, and waits until none is left. Rescan() lists the devices anew.
+  absl::StatusOr<v1::Device> Cordon(const std::string& device_id,
+                                    const std::string& reason = "") const;
+  absl::StatusOr<v1::Device> Uncordon(const std::string& device_id) const;
+  absl::Status Drain(const std::string& device_id, const DrainOptions& options = {}) const;
+  absl::StatusOr<v1::ListDevicesResponse> Rescan() const;
+
   // Decisions
 
   // Says which device `part` would get now, and takes nothing. A refusal is not an error here.
@@ -110,15 +113,16 @@ class Client {
 
   // Leases
 
-  // Leases a part of a device. A refusal is NO_DEVICE or DEVICES_BUSY, with the detail
-  // "decision_id". UNAVAILABLE has the detail "request_id", with which a retry is safe.
+  // Leases a part of a device. A refusal is NO_DEVICE, DEVICES_BUSY or QUOTA_EXCEEDED, with the
+  // detail "decision_id". UNAVAILABLE has the detail "request_id", with which a retry is safe.
   absl::StatusOr<Lease> Acquire(const Part& part = {}, const LeaseOptions& options = {}) const;
 
   // Leases several parts, all or none, as the partitions of one lease.
   absl::StatusOr<Lease> AcquireParts(const std::vector<Part>& parts,
                                      const LeaseOptions& options = {}) const;
 
-  // The same, for a lease that nothing renews or releases but calls that name its id.
+  // The same, for a lease that nothing renews or releases but calls that name its id. It can't
+  // be `tied`, nor have `on_event` or `on_lost`.
   absl::StatusOr<v1::Lease> AcquireDetached(const std::vector<Part>& parts,
                                             const LeaseOptions& options = {}) const;
 
@@ -128,6 +132,12 @@ class Client {
   absl::StatusOr<std::vector<v1::Lease>> Leases() const;
   absl::StatusOr<v1::Lease> RenewLease(const std::string& id) const;
   absl::StatusOr<v1::Lease> ReleaseLease(const std::string& id) const;
+  // Removes labels and sets others, all at once. Lease::description() keeps the first ones.
+  absl::StatusOr<v1::Lease> ChangeLabels(const std::string& id, const LabelChange& change) const;
+  // Follows a lease, which must be the caller's own or the caller an admin. The watch has begun
+  // when this returns.
+  absl::StatusOr<LeaseWatch> WatchLease(const std::string& id,
+                                        const LeaseWatchOptions& options = {}) const;
   // Ends anyone's lease. For admins.
   absl::StatusOr<v1::Lease> RevokeLease(const std::string& id) const;
 
@@ -151,7 +161,8 @@ class Client {
                                 const TransferOptions& options = {}) const;
 
   // Finds the coordinates of the elements that are not zero, as numpy.argwhere does. Takes one
-  // call if the input and the largest possible result fit in a message, and streams otherwise.
+  // call if the input and the largest possible result fit in a message, and streams otherwise. It
+  // is not tried again if its output is a buffer, nor once a stream has used a source or a sink.
   absl::StatusOr<NonzeroResult> Nonzero(const Input& input,
                                         const NonzeroOptions& options = {}) const;
 
@@ -161,7 +172,7 @@ class Client {
                                     const RequestOptions& options = {}) const;
 
   // Adds `value` to each element of an int32 buffer, in place, and waits for that. Sums wrap
-  // around. After UNAVAILABLE it may have been added: only SubmitAddScalar() can be retried safely.
+  // around. After UNAVAILABLE it may have been added: only SubmitAddScalar() is tried again.
   absl::StatusOr<v1::Job> AddScalar(const BufferView& buffer, int32_t value,
                                     const AddScalarOptions& options = {}) const;
 
@@ -172,7 +183,8 @@ class Client {
                                                const RequestOptions& options = {}) const;
 
   // Waits for all of this user's earlier work on a queue, a lease or a device. Fails with the error
-  // of the first submitted job there whose failure no call has reported yet.
+  // of the first submitted job there whose failure no call has reported yet. It is not tried again,
+  // since a restart loses the work that it waits for.
   absl::StatusOr<v1::SynchronizeResponse> Synchronize(
       const Target& target = {}, absl::Duration timeout = absl::InfiniteDuration()) const;
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,7 @@ namespace devbroker {
 
 namespace internal {
 class Connection;
-class Renewer;
+class LeaseKeeper;
 }  // namespace internal
 
 // What is wanted from one device. By default, the whole of the best one.
@@ -51,7 +52,19 @@ struct Part {
   std::vector<v1::DeviceWeight> weights;
   // Breaks a tie between devices. Packs by default.
   v1::Placement placement = v1::PLACEMENT_UNSPECIFIED;
+  // Rejects devices that enforce less.
+  v1::Enforcement minimum_compute_isolation = v1::ENFORCEMENT_UNSPECIFIED;
+  v1::Enforcement minimum_memory_isolation = v1::ENFORCEMENT_UNSPECIFIED;
+  // Prefers a device and units on the NUMA node of the request's earlier part with this index.
+  std::optional<uint32_t> near_part;
+  // Rejects the devices that the request's earlier parts were given.
+  bool distinct_device = false;
+  // For admins: accepts a device that is cordoned or quarantined.
+  bool allow_closed_device = false;
 };
+
+// For admins, as a TTL: the lease has none, no maximum lifetime and no idle timeout.
+inline constexpr absl::Duration kNoTtl = absl::InfiniteDuration();
 
 struct LeaseOptions {
   // How long the lease lasts without a renewal. At least a second.
@@ -59,22 +72,51 @@ struct LeaseOptions {
   // The same owner's same request id returns the same lease. By default, a random one.
   std::string request_id;
   std::map<std::string, std::string> labels;
-  // Called once, on the lease's own thread, if the daemon answers a renewal by saying that the
-  // lease has ended. Release(), Detach() and the destructor wait for it to return, unless it calls
-  // them itself.
+  // How long to wait in line if the request can't be served now. At most 365 days, which an
+  // infinite wait stands for. While any of it is left, a daemon that is away is waited for too.
+  absl::Duration wait = absl::ZeroDuration();
+  // Higher goes first in line, and can preempt if it waits.
+  int32_t priority = 0;
+  // The lease yields to requests of higher priority, after a notice and a grace time.
+  bool preemptible = false;
+  // The lease also ends as soon as this process dies or loses its connection to a running daemon.
+  // It needs a TTL, which ends it if both die.
+  bool tied = false;
+  // Gives up the request, from any thread: the call releases what was granted meanwhile, and fails
+  // with CANCELLED. That has the detail "request_id" if the daemon could not be asked. It has no
+  // effect once the call has returned.
+  std::stop_token stop;
+
+  // Called on the caller's thread when the request's place in line changes, or what it waits for.
+  // Position 0 means that the daemon is away, and the explanation has the cause.
+  std::function<void(const v1::PlaceInLine& place)> on_waiting;
+
+  // Each of the next two runs on a thread of the lease's own, and may begin before Acquire() has
+  // returned. Release(), Detach() and the destructor wait for them, unless called by them.
+  //
+  // Called with each event that a LeaseWatch would give. Renewals go on while it runs.
+  std::function<void(const v1::LeaseEvent& event)> on_event;
+  // Called once, if the lease ends other than through this object.
   std::function<void(const absl::Status& why)> on_lost;
+};
+
+struct LabelChange {
+  std::map<std::string, std::string> set;
+  // Applied first. A key that the lease lacks is no error.
+  std::vector<std::string> remove;
 };
 
 // Owns a lease, made by Client::Acquire(), and releases it on destruction. A thread renews it
 // three times in each TTL, on a connection that carries no tensors, so that no transfer delays a
-// renewal. It may outlive its Client. Its const methods are thread-safe.
+// renewal; and keeps trying for however long the daemon is away. It may outlive its Client. Its
+// const methods are thread-safe.
 class Lease {
  public:
   // Owns nothing, like a lease that was moved from.
   Lease();
   // For the library's own use.
   Lease(std::shared_ptr<const internal::Connection> connection, v1::Lease description,
-        std::unique_ptr<internal::Renewer> renewer);
+        std::unique_ptr<internal::LeaseKeeper> keeper);
   Lease(Lease&& other) noexcept;
   Lease& operator=(Lease&& other) noexcept;
   ~Lease();
@@ -84,24 +126,25 @@ class Lease {
   // The lease as it was granted. Client::GetLease() gives its present state.
   const v1::Lease& description() const { return description_; }
 
-  // What the renewals have shown, with no call to the daemon:
-  //   OK           the last one is less than a TTL old;
+  // What renewals and events have shown, with no call to the daemon:
+  //   OK           the last renewal is less than a TTL old;
   //   UNAVAILABLE  none has got through for a whole TTL, so the lease may have expired. Renewing
   //                goes on, and the status is OK again if a restarted daemon still has the lease;
   //   otherwise    the lease is lost, for this reason, or was released or detached.
   absl::Status status() const;
 
   // Ends the lease now, and reports what the destructor can't. Does nothing the second time.
+  // Both wait, up to the retry timeout, for a daemon that is away.
   absl::Status Release();
 
   // Stops renewing and gives up ownership. The lease lasts until its TTL runs out, unless someone
-  // renews or releases it by the id that this returns.
+  // renews or releases it by the id that this returns. A tied lease ends.
   std::string Detach();
 
  private:
   std::shared_ptr<const internal::Connection> connection_;
   v1::Lease description_;
-  std::unique_ptr<internal::Renewer> renewer_;
+  std::unique_ptr<internal::LeaseKeeper> keeper_;
 };
 
 }  // namespace devbroker

@@ -1,0 +1,46 @@
+#ifndef DEVBROKER_CLIENT_CPP_LEASE_KEEPER_H_
+#define DEVBROKER_CLIENT_CPP_LEASE_KEEPER_H_
+
+#include <memory>
+#include <thread>
+
+#include "absl/status/status.h"
+#include "client/cpp/acquisition.h"
+#include "client/cpp/connection.h"
+#include "client/cpp/renewer.h"
+#include "devbroker/lease.h"
+
+namespace devbroker::internal {
+
+// What goes on behind a Lease. One thread renews it. If its events matter, another follows them, so
+// that a slow `on_event` delays no renewal.
+class LeaseKeeper {
+ public:
+  // `asked` is a time before the request was first sent.
+  LeaseKeeper(const std::shared_ptr<const Connection>& connection, Grant grant,
+              const LeaseOptions& options, Renewer::Clock::time_point asked);
+  LeaseKeeper(const LeaseKeeper&) = delete;
+  LeaseKeeper& operator=(const LeaseKeeper&) = delete;
+  // Lets go of the tie. Waits for a callback that is under way, unless that is the caller.
+  ~LeaseKeeper();
+
+  // Ends the renewals and begins no further callback, but keeps the tie.
+  void Retire();
+
+  // As Lease::status() describes it.
+  absl::Status status() const;
+
+ private:
+  struct State;
+
+  // The thread shares it, since `on_event` can destroy this object.
+  std::shared_ptr<State> state_;
+  std::thread thread_;
+};
+
+// The status of a Lease that owns nothing.
+absl::Status NoLease();
+
+}  // namespace devbroker::internal
+
+#endif  // DEVBROKER_CLIENT_CPP_LEASE_KEEPER_H_
