@@ -1,6 +1,5 @@
 """A broken driver costs its own devices, and nothing else."""
 
-import os
 import signal
 
 import pytest
@@ -63,14 +62,31 @@ def test_no_driver_runs_before_the_first_job(unstarted):
     assert len(unstarted.driver_pids()) == 1
 
 
-def test_killed_driver_is_started_again_and_the_lease_survives(unstarted):
-    unstarted.start()
-    lease = unstarted.acquire()["id"]
-    for _ in range(2):
-        assert unstarted.nonzero([0, 1], "--lease", lease).tolist() == [[1]]
-        (driver,) = unstarted.driver_pids()
-        os.kill(driver, signal.SIGKILL)
-        eventually(lambda: not unstarted.driver_pids())
+@pytest.mark.parametrize("trouble", ["missing", "not executable", "no library", "crashes"])
+def test_a_driver_that_fails_to_start_ends_no_lease(unstarted, trouble):
+    folder = unstarted.folder / "drivers"
+    folder.mkdir()
+    program = folder / CPU_DRIVER.name
+    program.symlink_to(CPU_DRIVER)
+    unstarted.start("--driver-dir", folder)
+    lease = unstarted.query("lease", "acquire")["id"]
+    unstarted.stop()
+
+    program.unlink()
+    if trouble == "no library":
+        program.write_bytes(CPU_DRIVER.read_bytes().replace(b"libstdc++.so.6", b"libabsent.so.6"))
+    elif trouble != "missing":
+        program.write_text("#!/bin/sh\nexit 1\n")
+    if trouble in ("no library", "crashes"):
+        program.chmod(0o755)
+    unstarted.start("--driver-dir", folder)
+    assert unstarted.query("devices")["devices"] == []
+    assert unstarted.lease_ids() == [lease]
+    unstarted.stop()
+
+    program.unlink(missing_ok=True)
+    program.symlink_to(CPU_DRIVER)
+    unstarted.start("--driver-dir", folder)
     assert unstarted.nonzero([1, 0], "--lease", lease).tolist() == [[0]]
 
 
