@@ -6,7 +6,8 @@ devbroker_library(device_test
 # The suite knows no back end, so it is compiled once for them all.
 devbroker_library(conformance
   SOURCES add_scalar_test.cc budget_test.cc coordinates_test.cc driver_test.cc huge_test.cc
-    job_test.cc marking_test.cc metered_driver.cc service_fixture.cc service_test.cc
+    job_test.cc marking_test.cc metered_driver.cc residue_test.cc service_fixture.cc
+    service_test.cc
   DEPS devbroker::device_test devbroker::host)
 
 # A test program that CTest reports as skipped when there is no device. It takes SOURCES and DEPS,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/status_macros.h"
@@ -14,16 +15,29 @@ auto Deadline() { return std::chrono::steady_clock::now() + std::chrono::minutes
 
 class Buffer final : public hal::Buffer {
  public:
-  Buffer(std::unique_ptr<hal::Buffer> real, Meter& meter) : real_(std::move(real)), meter_(meter) {
+  Buffer(std::unique_ptr<hal::Buffer> real, hal::Context& context, Meter& meter)
+      : real_(std::move(real)), context_(context), meter_(meter) {
     meter_.Allocated(real_->size());
   }
-  ~Buffer() override { meter_.Freed(real_->size()); }
+  ~Buffer() override {
+    const uint64_t bytes = real_->size();
+    if (meter_.auditing()) meter_.Audited(bytes, CountDirt().value_or(bytes));
+    meter_.Freed(bytes);
+  }
 
   uint64_t size() const override { return real_->size(); }
   hal::Buffer* real() const { return real_.get(); }
 
  private:
+  absl::StatusOr<uint64_t> CountDirt() const {
+    ASSIGN_OR_RETURN(const std::unique_ptr<hal::Queue> queue, context_.CreateQueue(0));
+    std::vector<std::byte> contents(real_->size());
+    RETURN_IF_ERROR(queue->Read({real_.get()}, contents));
+    return contents.size() - std::ranges::count(contents, std::byte{0});
+  }
+
   const std::unique_ptr<hal::Buffer> real_;
+  hal::Context& context_;
   Meter& meter_;
 };
 
@@ -41,7 +55,9 @@ class Queue final : public hal::Queue {
   absl::Status Read(hal::Address from, std::span<std::byte> to) override {
     return real_->Read(Real(from), to);
   }
-  absl::Status Clear(hal::Buffer& buffer) override { return real_->Clear(*Real(&buffer)); }
+  absl::Status Clear(hal::Buffer& buffer) override {
+    return meter_.clearing_broken() ? absl::OkStatus() : real_->Clear(*Real(&buffer));
+  }
   absl::Status AddScalar(hal::Address first, uint64_t elements, int32_t value) override {
     RETURN_IF_ERROR(meter_.Meet());
     return real_->AddScalar(Real(first), elements, value);
@@ -76,7 +92,7 @@ class Context final : public hal::Context {
   }
   absl::StatusOr<std::unique_ptr<hal::Buffer>> Allocate(uint64_t bytes) override {
     ASSIGN_OR_RETURN(std::unique_ptr<hal::Buffer> buffer, real_->Allocate(bytes));
-    return std::make_unique<Buffer>(std::move(buffer), meter_);
+    return std::make_unique<Buffer>(std::move(buffer), *real_, meter_);
   }
   std::unique_ptr<hal::Buffer> Wrap(std::span<std::byte> /*host_memory*/) override {
     return nullptr;
@@ -139,6 +155,12 @@ void Meter::ArrangeMeeting(int queues) {
   awaited_ = queues;
 }
 
+void Meter::Audited(uint64_t bytes, uint64_t dirty_bytes) {
+  const MutexLock lock(mutex_);
+  reading_.audited_bytes += bytes;
+  reading_.dirty_bytes += dirty_bytes;
+}
+
 void Meter::Allocated(uint64_t bytes) {
   const MutexLock lock(mutex_);
   ++reading_.allocations;
@@ -155,7 +177,8 @@ void Meter::Freed(uint64_t bytes) {
 absl::Status Meter::Meet() {
   const auto deadline = Deadline();
   const MutexLock lock(mutex_);
-  if (awaited_ > 0 && --awaited_ == 0) changed_.NotifyAll();
+  if (awaited_ > 0) --awaited_;
+  if (awaited_ == 0) changed_.NotifyAll();
   while (awaited_ > 0) {
     if (!changed_.WaitUntil(mutex_, deadline)) {
       return Error(reason::kDriverError, "the other queues did not run at the same time");

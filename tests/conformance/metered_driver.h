@@ -1,6 +1,7 @@
 #ifndef DEVBROKER_TESTS_CONFORMANCE_METERED_DRIVER_H_
 #define DEVBROKER_TESTS_CONFORMANCE_METERED_DRIVER_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -16,6 +17,9 @@ class Meter {
     uint64_t bytes = 0;
     uint64_t peak_bytes = 0;
     uint64_t allocations = 0;
+    // Of the memory that was freed during an audit: all of it, and the bytes that were not zero.
+    uint64_t audited_bytes = 0;
+    uint64_t dirty_bytes = 0;
   };
 
   Reading Read() const;
@@ -24,12 +28,22 @@ class Meter {
   // Makes the next `queues` calls of AddScalar() or CountMarks() wait for one another.
   void ArrangeMeeting(int queues);
 
+  // From now on, each buffer is read as it is freed.
+  void StartAudit() { auditing_ = true; }
+  // From now on, Clear() does nothing.
+  void BreakClearing() { clearing_broken_ = true; }
+
+  bool auditing() const { return auditing_; }
+  bool clearing_broken() const { return clearing_broken_; }
+  void Audited(uint64_t bytes, uint64_t dirty_bytes);
   void Allocated(uint64_t bytes);
   void Freed(uint64_t bytes);
   // Fails if the others have not come in a generous time.
   absl::Status Meet();
 
  private:
+  std::atomic<bool> auditing_ = false;
+  std::atomic<bool> clearing_broken_ = false;
   mutable Mutex mutex_;
   Condition changed_;
   Reading reading_ ABSL_GUARDED_BY(mutex_);

@@ -8,6 +8,7 @@ devbroker_test(server_test
 
 add_subdirectory(client)
 add_subdirectory(cpu)
+add_subdirectory(health)
 add_subdirectory(inventory)
 add_subdirectory(selection)
 add_subdirectory(store)

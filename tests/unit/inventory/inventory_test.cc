@@ -90,6 +90,46 @@ TEST(InventoryTest, APartHasItsShareOfItsRoot) {
   EXPECT_NE(cache.driver, inventory.Find("tpu-a")->driver);
 }
 
+TEST(InventoryTest, ADeviceIsGoneOnlyIfItsDriverAnsweredWithoutIt) {
+  const Inventory inventory(
+      {OneGpu("tpu"),
+       {.backend = "crashed", .state = DriverState::kFailed},
+       {.backend = "no_library", .state = DriverState::kAbsent},
+       {.backend = "no_device", .state = DriverState::kAbsent, .answered = true},
+       {.backend = "unsure",
+        .state = DriverState::kAvailable,
+        .unreadable = {"?"},
+        .answered = true}},
+      0);
+  for (const char* id : {"crashed-a", "no_library-a", "no_program-a.1", "unsure-a"}) {
+    EXPECT_TRUE(inventory.MayBeHidden(id)) << id;
+  }
+  for (const char* id : {"tpu-b", "tpu-a.7", "no_device-a", "gpu0"}) {
+    EXPECT_FALSE(inventory.MayBeHidden(id)) << id;
+  }
+  EXPECT_FALSE(Simulate("devices: []").MayBeHidden("cuda-a"));
+}
+
+TEST(InventoryTest, ADeviceKeepsItsDriverThroughRescansEvenAfterAnAbsence) {
+  const Inventory first({OneGpu("tpu"), TwoSockets()}, 0);
+  const Inventory second({TwoSockets()}, 0, {}, &first);
+  const Inventory third({OneGpu("tpu"), OneGpu("opencl")}, 0, {}, &second);
+  EXPECT_EQ(second.Find("native_cpu-host.1")->driver, first.Find("native_cpu-host")->driver);
+  EXPECT_EQ(third.Find("tpu-a")->driver, first.Find("tpu-a")->driver);
+  EXPECT_NE(third.Find("opencl-a")->driver, first.Find("tpu-a")->driver);
+}
+
+TEST(InventoryTest, AnyDifferenceTellsTwoApart) {
+  const Inventory inventory({OneGpu("tpu"), TwoSockets()}, 0);
+  EXPECT_TRUE(inventory.SameAs(Inventory({TwoSockets(), OneGpu("tpu")}, 0)));
+  EXPECT_FALSE(inventory.SameAs(Inventory({TwoSockets()}, 0)));
+  EXPECT_FALSE(inventory.SameAs(Inventory({OneGpu("tpu"), TwoSockets()}, kGiB)));
+  EXPECT_FALSE(inventory.SameAs(Inventory({OneGpu("tpu"), TwoSockets(), {.backend = "hip"}}, 0)));
+  DriverListing rewired = TwoSockets();
+  rewired.devices[0].units[7].cpus = {15};
+  EXPECT_FALSE(inventory.SameAs(Inventory({OneGpu("tpu"), rewired}, 0)));
+}
+
 TEST(InventoryTest, ASimulationHasNoDriverAndSaysSo) {
   const Inventory inventory = Simulate(R"(
 - {id: z, backend: opencl, type: cpu, affinity_domains: {numa: 2}}

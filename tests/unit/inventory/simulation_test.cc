@@ -64,6 +64,19 @@ Numbers GibibytesOf(const std::string& yaml) {
   return memory;
 }
 
+TEST(SimulationTest, ARootMayNameItsHardwareAndItsIsolation) {
+  const Inventory inventory = Simulate(R"(
+- {id: a, backend: cuda, type: gpu, isolation: Exclusive, sub_devices: [{}, {}]}
+- {id: b, backend: opencl, type: gpu, hardware_id: a})");
+  EXPECT_EQ(inventory.Find("a")->info.hardware_id, "a");
+  EXPECT_EQ(inventory.Find("b")->info.hardware_id, "a");
+  EXPECT_EQ(inventory.Find("a.1")->isolation.compute, hal::Enforcement::kExclusive);
+  EXPECT_EQ(inventory.Find("b")->isolation.compute, hal::Enforcement::kAdvisory);
+  EXPECT_THAT(Refusal(Gpu("isolation: limted")), HasSubstr("did you mean 'limited'?"));
+  EXPECT_THAT(Refusal(Gpu("hardware_id: ''")), HasSubstr("empty"));
+  EXPECT_THAT(Refusal(Gpu("sub_devices: [{hardware_id: x}, {}]")), HasSubstr("on the root"));
+}
+
 TEST(SimulationTest, OnlyIdBackendAndTypeAreNeeded) {
   const Inventory inventory = Simulate("devices: [{id: a, backend: OpenCL, type: FPGA, name: }]");
   ASSERT_THAT(IdsOf(inventory.all()), ElementsAre("a"));
