@@ -97,6 +97,8 @@ void CaptureLibraryLogs() {
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Broker& broker, const std::vector<ListenAddress>& addresses, absl::Duration keepalive) {
   CaptureLibraryLogs();
+  // Never undone: after a write has blocked, gRPC's last shutdown waits ten seconds for a poller.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
