@@ -90,9 +90,13 @@ void RaiseDescriptorLimit() {
 
 absl::Status Reload(const Flags& flags, Daemon& daemon) {
   if (flags.config.empty()) return Error(reason::kBadRequest, "the daemon has no --config");
-  // A pipe would block, or read as empty and so lift every limit.
-  if (std::error_code ignored; std::filesystem::is_other(flags.config, ignored)) {
+  // A pipe would block. A file that is being written can read as empty, and so lift every limit.
+  std::error_code ignored;
+  if (std::filesystem::is_other(flags.config, ignored)) {
     return Error(reason::kBadRequest, Quote(flags.config), " is not a regular file");
+  }
+  if (std::filesystem::file_size(flags.config, ignored) == 0) {
+    return Error(reason::kBadRequest, Quote(flags.config), " is empty; for the defaults, write {}");
   }
   ASSIGN_OR_RETURN(const Settings settings, SettingsFrom(flags));
   return daemon.Reload(settings);

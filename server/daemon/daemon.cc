@@ -25,6 +25,12 @@ std::optional<std::string> TextOf(const std::optional<AllowSetting>& allow) {
   return allow ? std::optional(allow->text) : std::nullopt;
 }
 
+std::deque<Inventory> StartingWith(Inventory first) {
+  std::deque<Inventory> inventories;
+  inventories.push_back(std::move(first));
+  return inventories;
+}
+
 // A crash before the disk has each lease's TTL would give it a second one. A stalled disk must
 // still not keep holders from renewing.
 void RestoreLeases(Lessor& lessor, Recovered recovered) {
@@ -57,11 +63,7 @@ Daemon::Daemon(const Settings& settings, Findings found)
       latest_(settings),
       machine_(std::move(found.machine)),
       allow_list_(std::move(found.allow_list)),
-      inventories_([&] {
-        std::deque<Inventory> first;
-        first.push_back(InventoryOf(machine_, settings, allow_list_, nullptr));
-        return first;
-      }()),
+      inventories_(StartingWith(InventoryOf(machine_, settings, allow_list_, nullptr))),
       host_memory_(clock_, settings.host_quota.value_or(DefaultHostQuota(inventories_.back()))),
       store_(std::move(found.store)),
       lessor_(inventories_.back(), *store_, clock_,

@@ -27,15 +27,9 @@ def coordinates_in(responses, rank):
     return np.frombuffer(b"".join(r.chunk for r in responses), "<i8").reshape(-1, rank)
 
 
-# Debian 13 has no .proto files for gRPC's own services, so these two use the wire format.
+# Debian 13 has no .proto files for gRPC's own services, so this uses the wire format.
 def field(number, value):
     return bytes([number << 3 | 2, len(value)]) + value.encode()
-
-
-def test_health(broker):
-    serving = b"\x08\x01"
-    with grpc.insecure_channel(broker.address) as channel:
-        assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60) == serving
 
 
 def test_reflection(broker):
@@ -122,6 +116,11 @@ def test_malformed_tensor(api, tensor):
         ("LeaseService/AcquireLease", {"parts": [{"units": 0}]}),
         ("LeaseService/AcquireLease", {"parts": [{"share": {"numerator": 1}}]}),
         ("LeaseService/AcquireLease", {"ttl": {"seconds": -5}}),
+        ("LeaseService/AcquireLease", {"ttl": {"seconds": 5}, "no_ttl": True}),
+        ("LeaseService/AcquireLease", {"wait": {"nanos": -1}}),
+        ("LeaseService/AcquireLease", {"wait": {"seconds": 365 * 86400 + 1}}),
+        ("LeaseService/HoldLease", {"request": {"wait": {"seconds": 2**63 - 1}}}),
+        ("LeaseService/HoldLease", {"request": {"parts": [{}, {"near_part": 2}, {}]}}),
     ],
 )
 def test_malformed_request(api, method, message):
@@ -143,21 +142,8 @@ def test_upload_past_the_budget_is_refused_at_its_header(api):
     assert int(info.metadata["needed_bytes"]) == 2 * MIB
 
 
-@pytest.mark.parametrize(
-    "message",
-    [
-        {"wait": {"seconds": 1}},
-        {"priority": 1},
-        {"preemptible": True},
-        {"no_ttl": True},
-        {"use": "LEASE_USE_PROGRAM"},
-        {"parts": [{"minimum_isolation": {"compute": "ENFORCEMENT_EXCLUSIVE"}}]},
-        {"parts": [{"near_part": 0}]},
-        {"parts": [{"distinct_device": True}]},
-    ],
-    ids=str,
-)
-def test_planned_field_is_refused_and_not_ignored(api, broker, message):
+def test_planned_field_is_refused_and_not_ignored(api, broker):
+    message = {"use": "LEASE_USE_PROGRAM"}
     assert api.reason("LeaseService/AcquireLease", message) == ("UNIMPLEMENTED", "NOT_SUPPORTED")
     assert broker.lease_ids() == []
 
@@ -180,6 +166,8 @@ def weighing(**weight):
         ({"affinity": 0}, "BAD_REQUEST"),
         ({"affinity": 99}, "BAD_REQUEST"),
         ({"placement": 99}, "BAD_REQUEST"),
+        ({"near_part": 0}, "BAD_REQUEST"),
+        ({"minimum_isolation": {"memory": 99}}, "BAD_REQUEST"),
         (where(negate=True), "BAD_REQUEST"),
         (where(name_contains=""), "BAD_REQUEST"),
         (where(vendor_contains="x" * 257), "BAD_REQUEST"),

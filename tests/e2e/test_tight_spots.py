@@ -7,8 +7,9 @@ import threading
 import numpy as np
 import pytest
 
+from grpc_api import Api, grpc
 from harness import MIB, SELECTOR, assert_argwhere, eventually, has_ended, npy
-from test_grpc import Api, api, coordinates_in, grpc, spec, symbols  # noqa: F401
+from test_grpc import coordinates_in, spec
 
 
 def upload(client, lease, array):
@@ -40,7 +41,7 @@ def test_a_stopped_client_does_not_hold_up_the_daemons_exit(unstarted):
     assert all(map(has_ended, drivers))
 
 
-def test_an_input_near_the_quota_gets_a_window(unstarted, symbols):  # noqa: F811
+def test_an_input_near_the_quota_gets_a_window(unstarted):
     config = unstarted.folder / "config.yaml"
     config.write_text("memory: {host_quota: 16MiB}\n")
     unstarted.start("--config", config)
@@ -49,14 +50,13 @@ def test_an_input_near_the_quota_gets_a_window(unstarted, symbols):  # noqa: F81
         array[::500] = 1
         assert_argwhere(unstarted.nonzero(array), array)
 
-    with grpc.insecure_channel(unstarted.address) as channel:
-        client = Api(symbols, channel)
+    with Api(unstarted.address) as client:
         lease = client.acquire()
         request = job_on(lease, upload(client, lease, array))
         assert client.reason("JobService/Nonzero", request)[1] == "LIMIT_EXCEEDED"
 
 
-def test_a_buffer_that_leaves_no_room_for_its_marks(api):  # noqa: F811
+def test_a_buffer_that_leaves_no_room_for_its_marks(api):
     array = np.zeros((16, MIB), np.uint8)
     array[:, ::1001] = 1
     array[9:11] = 1
@@ -71,7 +71,7 @@ def test_a_buffer_that_leaves_no_room_for_its_marks(api):  # noqa: F811
         api.call("JobService/Nonzero", job_on(lease, buffer, output="NONZERO_OUTPUT_BUFFER"))
 
 
-def test_an_upload_is_refused_at_the_first_chunk_after_its_lease_ends(api):  # noqa: F811
+def test_an_upload_is_refused_at_the_first_chunk_after_its_lease_ends(api):
     lease = api.acquire(memory_bytes=MIB)
     answered = threading.Event()
 
