@@ -1,6 +1,7 @@
 devbroker_test(e2e_library
-  SOURCES daemon_process.cc library_contexts_test.cc library_simulation_test.cc library_test.cc
-  DEPS devbroker::client)
+  SOURCES daemon_process.cc library_contexts_test.cc library_leases_test.cc library_relay.cc
+    library_simulation_test.cc library_test.cc
+  DEPS devbroker::base devbroker::client)
 set_tests_properties(e2e_library PROPERTIES ENVIRONMENT DEVBROKER_BUILD_DIR=${PROJECT_BINARY_DIR})
 
 # The system's packages belong to the system's Python, which need not be the first on PATH.

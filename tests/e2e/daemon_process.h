@@ -35,6 +35,7 @@ class DaemonProcess {
   void Stop(int signal);
 
   std::string address() const { return "unix:" + socket().string(); }
+  std::filesystem::path socket() const { return folder_ / "devbroker.sock"; }
   std::string Log() const;
 
   // Returns when the serving drivers have stopped, so that jobs stay unfinished until the drivers
@@ -44,7 +45,6 @@ class DaemonProcess {
   bool KillDrivers() const;
 
  private:
-  std::filesystem::path socket() const { return folder_ / "devbroker.sock"; }
   std::vector<pid_t> SignalDrivers(int signal) const;
 
   std::filesystem::path folder_;

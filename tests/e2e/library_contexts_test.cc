@@ -199,8 +199,11 @@ TEST_F(ContextTest, RetryWithARequestIdAddsOnce) {
 
 TEST_F(ContextTest, ContextsEndWithTheDaemonAndALostCallNamesItsRequestId) {
   const Context context = Must(client_->CreateContext(Halves()));
+  const Client hasty =
+      Must(Client::Connect(daemon_.address(), {.retry_timeout = absl::Seconds(0)}));
+  const SubDevice root = Must(hasty.Root(Target::OnLease(root_->lease_id())));
   daemon_.Stop(SIGKILL);
-  const absl::Status lost = root_->SplitEqually(1).status();
+  const absl::Status lost = root.SplitEqually(1).status();
   EXPECT_EQ(Outcome(lost), "UNAVAILABLE");
   ASSERT_EQ(daemon_.Start(), absl::OkStatus());
   ASSERT_TRUE(Eventually([&] { return client_->Version().ok(); }));

@@ -70,7 +70,6 @@ TEST_F(LibraryTest, SmallJobsGoOnAfterARestart) {
   EXPECT_EQ(Must(client_->Nonzero(Small(), {.target = lease})).count(), 2);
   daemon_.Stop(SIGKILL);
   ASSERT_EQ(daemon_.Start(), absl::OkStatus());
-  ASSERT_TRUE(Eventually([&] { return client_->Version().ok(); }));
   EXPECT_EQ(Outcome(client_->Nonzero(Small(), {.target = lease})), "OK");
 }
 
@@ -134,14 +133,34 @@ TEST_F(LibraryTest, HolderLearnsOfARevocation) {
   EXPECT_EQ(Outcome(client_->Nonzero(Small(), {.target = lease})), "LEASE_ENDED");
 }
 
-TEST_F(LibraryTest, ClientAndLeaseOutliveAKilledDaemon) {
+TEST_F(LibraryTest, JobsRideOutARestartAndALostBufferSaysSo) {
   const Lease lease = Acquire();
+  const Buffer buffer = Resident(lease);
+  const std::vector<int32_t> large = RandomBits(2 * kMiB, 5);
+  ASSERT_TRUE(daemon_.PauseDrivers());
+  Job job = Must(client_->SubmitNonzero(buffer, Output::kCount));
+  auto small =
+      std::async(std::launch::async, [&] { return client_->Nonzero(Small(), {.target = lease}); });
+  auto streamed = std::async(std::launch::async, [&] {
+    return client_->Nonzero(HostTensor::Of(large, {2048, 1024}), {.target = lease});
+  });
+  ASSERT_TRUE(Eventually([&] { return Must(job.Poll()).state() == v1::JOB_STATE_RUNNING; }));
   daemon_.Stop(SIGKILL);
-  EXPECT_EQ(Outcome(client_->Devices()), "UNAVAILABLE");
+  EXPECT_EQ(Outcome(client_->AddScalar(buffer, 1)), "UNAVAILABLE");
+  EXPECT_EQ(Outcome(client_->Synchronize(lease)), "UNAVAILABLE");
+  auto upload = std::async(std::launch::async, [&] { return client_->Upload(Small(), lease); });
+  auto download = std::async(std::launch::async, [&] { return buffer.Download<int32_t>(); });
+  auto addition =
+      std::async(std::launch::async, [&] { return client_->SubmitAddScalar(buffer, 1); });
 
   ASSERT_EQ(daemon_.Start(), absl::OkStatus());
-  ASSERT_TRUE(Eventually([&] { return client_->Devices().ok(); }));
-  EXPECT_EQ(Must(client_->Nonzero(Small(), {.target = lease})).count(), 2);
+  EXPECT_THAT(Must(small.get()).coordinates, ElementsAre(0, 1, 1, 2));
+  EXPECT_TRUE(Must(streamed.get()).coordinates == Argwhere(large, 1024));
+  EXPECT_EQ(Must(Must(upload.get()).Download<int32_t>()), small_);
+  EXPECT_EQ(Outcome(download.get()), "BUFFER_LOST");
+  EXPECT_EQ(Outcome(addition.get()), "BUFFER_LOST");
+  EXPECT_EQ(Outcome(client_->Nonzero(buffer)), "BUFFER_LOST");
+  EXPECT_EQ(Outcome(job.Wait()), "JOB_NOT_FOUND");
 }
 
 TEST_F(LibraryTest, PartsAreGrantedAllOrNone) {

@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from harness import BAD_INPUT, FAILED, NO_DEVICE, ROOT, SELECTOR, eventually, run
+from harness import BAD_INPUT, BUILD_DIR, FAILED, NO_DEVICE, ROOT, SELECTOR, eventually, run
 from private_daemon import clean_environment
 
 FIRST_TURN = "queue allocation write launch finish"
@@ -112,6 +113,31 @@ def test_busy_device_is_refused(broker, device):
 )
 def test_bad_arguments(broker, options, word):
     assert word in broker.fails(BAD_INPUT, "check", *options)
+
+
+def test_cordoned_device_is_checked_only_by_an_admin_who_names_it(unstarted):
+    unstarted.start()
+    for device in unstarted.query("devices")["devices"]:
+        unstarted.ok("device", "cordon", device["id"], "--reason", "suspect")
+    for unnamed in ([], ["--device", "default"]):
+        assert "suspect" in unstarted.fails(NO_DEVICE, "check", *unnamed)
+    assert unstarted.query("check", "--device", SELECTOR)["ok"]
+    assert unstarted.device()["state"] == "cordoned"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
+def test_cordoned_device_is_just_unavailable_to_others(unstarted):
+    unstarted.folder.chmod(0o755)
+    program = shutil.copy(BUILD_DIR / "bin/devbroker", unstarted.folder)
+    unstarted.start()
+    device = unstarted.device()["id"]
+    unstarted.ok("device", "cordon", device, "--reason", "suspect")
+    command = [program, *unstarted.command("check", "--device", device)[1:]]
+    done = run(command, user=61001, group=61001, extra_groups=[], cwd="/")
+    if done.returncode == 127:
+        pytest.skip(f"other users can't load the CLI's libraries: {done.stderr}")
+    assert done.returncode == NO_DEVICE, done.stderr
+    assert "suspect" in done.stderr
 
 
 def test_simulated_device_proves_nothing(unstarted):

@@ -13,6 +13,7 @@
 #include "client/cpp/chunk_reader.h"
 #include "client/cpp/messages.h"
 #include "client/cpp/renewer.h"
+#include "client/cpp/retry.h"
 #include "client/cpp/row_joiner.h"
 #include "devbroker/client.h"
 #include "gmock/gmock.h"
@@ -84,6 +85,51 @@ TEST(ChunkReaderTest, RefusesDataThatDisagreesWithTheShape) {
             "the shape [] needs 4 bytes, but the data has 3");
 }
 
+TEST(ChunkReaderTest, RewindsAllButASourceThatWasRead) {
+  const v1::TensorSpec spec = MakeSpec(v1::DATA_TYPE_INT16, {2});
+  std::istringstream stream("abcd");
+  for (const HostTensor& tensor :
+       {HostTensor(spec, "abcd", 4), HostTensor(spec, SourceOf(stream))}) {
+    ChunkReader reader = ChunkReader::Create(tensor).value();
+    EXPECT_TRUE(reader.Rewind());
+    std::string chunk;
+    ASSERT_EQ(reader.Read(3, chunk), absl::OkStatus());
+    EXPECT_EQ(reader.Rewind(), !tensor.source());
+    EXPECT_EQ(reader.left_bytes(), tensor.source() ? 1 : 4);
+  }
+}
+
+TEST(RetryTest, RepeatsOnlyWhatPassesByItself) {
+  Retry patient({.patience = absl::Hours(1)});
+  EXPECT_TRUE(patient.After(absl::UnavailableError("down")));
+  EXPECT_TRUE(patient.After(Error(reason::kShuttingDown, "stopping")));
+  for (const absl::Status& lasting :
+       {absl::OkStatus(), absl::DeadlineExceededError("late"), Error(reason::kDeviceLost, "lost"),
+        Error(reason::kLeaseEnded, "ended")}) {
+    EXPECT_FALSE(patient.After(lasting)) << lasting;
+  }
+  Retry hasty({.patience = absl::ZeroDuration()});
+  EXPECT_FALSE(hasty.After(absl::UnavailableError("down")));
+  EXPECT_TRUE(hasty.After(Error(reason::kLeaseUnsettled, "being stored")));
+}
+
+TEST(RetryTest, GivesUpAtItsPatienceItsTimeoutOrAStop) {
+  const absl::Status down = absl::UnavailableError("down");
+  constexpr absl::Duration kBrief = absl::Milliseconds(20);
+  for (const Retry::Limits& limits :
+       {Retry::Limits{.patience = kBrief},
+        Retry::Limits{.patience = absl::Hours(1), .timeout = kBrief}}) {
+    const Countdown least(kBrief);
+    Retry retry(limits);
+    for (int attempts = 0; retry.After(down); ++attempts) ASSERT_LT(attempts, 10);
+    EXPECT_TRUE(least.over());
+  }
+  std::stop_source stop;
+  Retry stopped({.patience = absl::Hours(1), .stop = stop.get_token()});
+  stop.request_stop();
+  EXPECT_FALSE(stopped.After(down));
+}
+
 TEST(RowJoinerTest, GivesWholeRowsWhateverTheChunkSize) {
   std::vector<int64_t> numbers(60);
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -143,6 +189,25 @@ TEST(RenewerTest, DoubtsALeaseWhoseTtlHasPassedUntilARenewalGetsThrough) {
   const auto deadline = Renewer::Clock::now() + std::chrono::seconds(30);
   while (!renewer.status().ok() && Renewer::Clock::now() < deadline) std::this_thread::yield();
   EXPECT_EQ(renewer.status(), absl::OkStatus());
+}
+
+TEST(RenewerTest, RenewsEarlyOrGivesUpWhenToldTo) {
+  std::promise<void> renewed;
+  std::promise<absl::Status> lost;
+  Renewer renewer({.renew =
+                       [&](absl::Duration) {
+                         renewed.set_value();
+                         return absl::OkStatus();
+                       },
+                   .on_lost = [&](const absl::Status& why) { lost.set_value(why); },
+                   .ttl = kNoTtl,
+                   .granted = Renewer::Clock::now()});
+  renewer.RenewNow();
+  ASSERT_EQ(renewed.get_future().wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  const absl::Status gone = Error(reason::kLeaseEnded, "gone");
+  renewer.Lose(gone);
+  EXPECT_EQ(renewer.status(), gone);
+  EXPECT_EQ(lost.get_future().get(), gone);
 }
 
 TEST(RenewerTest, CanBeDestroyedByItsOwnCallback) {

@@ -42,7 +42,7 @@ TEST(CommandLineTest, ReadsARequestWithGlobalFlagsAfterIt) {
   EXPECT_EQ(arguments.part.memory_bytes, uint64_t{2} << 30);
   EXPECT_TRUE(arguments.part.fallback);
   EXPECT_EQ(arguments.parts, 3);
-  EXPECT_EQ(arguments.lease_options.ttl, absl::Hours(1));
+  EXPECT_EQ(LeaseOptionsOf(arguments).ttl, absl::Hours(1));
   EXPECT_THAT(arguments.lease_options.labels, ElementsAre(Pair("a", "1"), Pair("b", "x=y,z")));
   EXPECT_EQ(arguments.server, "unix:/s");
   EXPECT_TRUE(arguments.json);
@@ -61,6 +61,46 @@ TEST(CommandLineTest, GathersRepeatedFlagsAndLeavesTheDeviceEmpty) {
   EXPECT_EQ(part.weights.size(), 1);
   EXPECT_EQ(part.affinity, v1::AFFINITY_DOMAIN_L3_CACHE);
   EXPECT_EQ(part.placement, v1::PLACEMENT_SPREAD);
+}
+
+TEST(CommandLineTest, AddsAPartOfTheCpuNearTheFirst) {
+  const std::vector<Part> parts =
+      PartsOf(Parse("select --device gpu --count 2 --distinct --cpus 16 --host-memory 1GiB "
+                    "--min-isolation exclusive --min-memory-isolation limited")
+                  .value()
+                  .arguments);
+  ASSERT_EQ(parts.size(), 3);
+  EXPECT_TRUE(parts[1].distinct_device);
+  EXPECT_EQ(parts[1].minimum_compute_isolation, v1::ENFORCEMENT_EXCLUSIVE);
+  EXPECT_EQ(parts[1].minimum_memory_isolation, v1::ENFORCEMENT_LIMITED);
+  EXPECT_EQ(parts[2].device, "cpu");
+  EXPECT_EQ(parts[2].units, 16);
+  EXPECT_EQ(parts[2].memory_bytes, uint64_t{1} << 30);
+  EXPECT_EQ(parts[2].near_part, 0);
+  EXPECT_EQ(PartsOf(Parse("select --host-memory 1GiB").value().arguments).back().units, 1);
+}
+
+TEST(CommandLineTest, ChoosesTheTtlByWhoRenews) {
+  const auto options = [](const std::string& flags) {
+    return LeaseOptionsOf(Parse("lease acquire " + flags).value().arguments);
+  };
+  EXPECT_EQ(options("--hold").ttl, absl::Seconds(30));
+  EXPECT_EQ(options("--hold --ttl 5s").ttl, absl::Seconds(5));
+  EXPECT_EQ(options("--no-ttl").ttl, kNoTtl);
+  const LeaseOptions patient = options("--wait 2m --priority -3 --preemptible");
+  EXPECT_EQ(patient.ttl, absl::Hours(1));
+  EXPECT_EQ(patient.wait, absl::Minutes(2));
+  EXPECT_EQ(patient.priority, -3);
+  EXPECT_TRUE(patient.preemptible);
+}
+
+TEST(CommandLineTest, TheLastWordOnALabelCounts) {
+  const Arguments arguments = Parse("lease label L a=1 a- b- b=2 c=3- d= --json").value().arguments;
+  EXPECT_EQ(arguments.lease_id, "L");
+  EXPECT_THAT(arguments.label_change.set,
+              ElementsAre(Pair("b", "2"), Pair("c", "3-"), Pair("d", "")));
+  EXPECT_THAT(arguments.label_change.remove, ElementsAre("a", "b"));
+  EXPECT_TRUE(arguments.json);
 }
 
 TEST(CommandLineTest, KeepsValuesThatLookLikeFlagsOrCommands) {
@@ -90,6 +130,18 @@ TEST(CommandLineTest, NamesWhatIsWrong) {
       {"decisions --follow --page-token 3", "excludes"},
       {"lease acquire --ttl 10ms", "at least a second"},
       {"lease acquire --label x", "KEY=VALUE"},
+      {"lease acquire --wait 366d", "--wait: '366d' is not from 0 to 365 days"},
+      {"lease acquire --priority 2147483648", "--priority: '2147483648'"},
+      {"lease acquire --no-ttl --ttl 1h", "excludes"},
+      {"lease acquire --no-ttl --hold", "excludes"},
+      {"lease acquire --min-isolation total", "not one of advisory, limited, exclusive"},
+      {"select --lease a --cpus 2", "excludes"},
+      {"lease label a", "CHANGE is required"},
+      {"lease label a b", "'b' is neither KEY=VALUE"},
+      {"lease label a =b", "KEY=VALUE"},
+      {"device", "name a command: cordon, uncordon, drain, rescan"},
+      {"device cordon", "ID is required"},
+      {"device drain a --force --deadline 1s", "excludes"},
       {"lease release ", "empty"},
       {"lease revoke", "ID is required"},
       {"nonzero a --lease ", "--lease: the value is empty"},
@@ -124,6 +176,10 @@ TEST(ExitCodeTest, FollowsTheReason) {
                                                      {reason::kBadSplit, 2},
                                                      {reason::kNotInContext, 2},
                                                      {reason::kFeatureNotSupported, 2},
+                                                     {reason::kQuotaExceeded, 5},
+                                                     {reason::kDeviceNotFound, 2},
+                                                     {reason::kDeviceQuarantined, 1},
+                                                     {reason::kDeviceLost, 1},
                                                      {kCheckFailed, 1},
                                                      {kSimulated, 1}};
   for (const auto& [why, code] : cases) {
