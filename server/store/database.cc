@@ -2,10 +2,28 @@
 
 #include <sqlite3.h>
 
+#include <system_error>
+
+#include "absl/strings/str_replace.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace devbroker::server {
+namespace {
+
+std::string UriOf(const std::filesystem::path& file, Database::Access access) {
+  const std::string uri =
+      absl::StrCat(file.is_absolute() ? "file://" : "file:",
+                   absl::StrReplaceAll(file.string(), {{"%", "%25"}, {"?", "%3f"}, {"#", "%23"}}));
+  if (access != Database::Access::kInspect) return uri;
+  // An immutable file gets no new log, but one that it has would be ignored. A log can be read with
+  // no index file only under an exclusive lock, which a reader can have only where there are none.
+  std::error_code error;
+  const bool has_log = std::filesystem::exists(file.string() + "-wal", error);
+  return uri + (has_log || error ? "?vfs=unix-none" : "?immutable=1");
+}
+
+}  // namespace
 
 bool Row::IsNull(int column) const {
   return sqlite3_column_type(statement_, column) == SQLITE_NULL;
@@ -22,16 +40,23 @@ void Database::Release::operator()(sqlite3* connection) const { sqlite3_close_v2
 
 void Database::Release::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-absl::StatusOr<Database> Database::Open(const std::filesystem::path& file) {
+absl::StatusOr<Database> Database::Open(const std::filesystem::path& file, Access access) {
   Database database;
   database.file_ = file;
+  const int mode = access == Access::kInspect ? SQLITE_OPEN_READONLY
+                                              : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
   sqlite3* connection = nullptr;
-  const int code =
-      sqlite3_open_v2(file.c_str(), &connection,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int code = sqlite3_open_v2(UriOf(file, access).c_str(), &connection,
+                                   mode | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   database.connection_.reset(connection);
   if (code != SQLITE_OK) return database.LastError();
   sqlite3_busy_timeout(connection, 2000);  // An operator may be reading the file.
+  if (access == Access::kInspect) {
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  }
+  if (access != Access::kShared) {
+    RETURN_IF_ERROR(database.RunScript("PRAGMA locking_mode = EXCLUSIVE"));
+  }
   return database;
 }
 
@@ -84,7 +109,9 @@ absl::Status Database::Step(sqlite3_stmt* statement, absl::FunctionRef<void(cons
   return status;
 }
 
-absl::Status Database::LastError() const {
+absl::Status Database::LastError() {
+  const int code = sqlite3_errcode(connection_.get());
+  found_damage_ = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
   return Error(reason::kStoreFailed, "can't use the state database ", Quote(file_.string()), ": ",
                Printable(sqlite3_errmsg(connection_.get())));
 }

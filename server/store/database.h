@@ -43,7 +43,17 @@ class Row {
 // Times are stored as microseconds since 1970. Errors are STORE_FAILED. Not thread-safe.
 class Database {
  public:
-  static absl::StatusOr<Database> Open(const std::filesystem::path& file);
+  enum class Access : uint8_t {
+    kInspect,    // Reads, and changes no file. The caller keeps writers away.
+    kShared,     // Other programs may read meanwhile, through an index that takes some disk.
+    kExclusive,  // They may not, and the index is in memory.
+  };
+
+  static absl::StatusOr<Database> Open(const std::filesystem::path& file,
+                                       Access access = Access::kShared);
+
+  // Whether the last error was about what the file holds, and not about reaching it.
+  bool found_damage() const { return found_damage_; }
 
   // Runs several statements that take no values.
   absl::Status RunScript(const char* sql);
@@ -92,9 +102,10 @@ class Database {
 
   absl::StatusOr<sqlite3_stmt*> Prepare(const char* sql);
   absl::Status Step(sqlite3_stmt* statement, absl::FunctionRef<void(const Row&)> on_row);
-  absl::Status LastError() const;
+  absl::Status LastError();
 
   std::filesystem::path file_;
+  bool found_damage_ = false;
   std::unique_ptr<sqlite3, Release> connection_;
   absl::flat_hash_map<const char*, std::unique_ptr<sqlite3_stmt, Release>> statements_;
 };

@@ -1,38 +1,15 @@
 #include "server/store/decision_rows.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "base/text.h"
+#include "server/store/packed_candidates.h"
 
 namespace devbroker::server {
 namespace {
-
-std::string TermsAsJson(const std::vector<ScoreTerm>& terms) {
-  const auto append = [](std::string* out, const ScoreTerm& term) {
-    absl::StrAppend(out, "[", JsonString(term.name), ",", term.points, "]");
-  };
-  return absl::StrCat("[", absl::StrJoin(terms, ",", append), "]");
-}
-
-absl::Status ReadCandidates(Database& database, Decision& decision) {
-  return database.Query(
-      [&](const Row& row) {
-        // A candidate has a row for each of its terms, and one if it has none.
-        if (row.Integer(0) == 0) {
-          decision.candidates.push_back({row.Text(1), row.As<int32_t>(2), row.Text(3)});
-        }
-        if (!row.IsNull(4)) {
-          decision.candidates.back().terms.push_back({row.Text(4), row.As<int32_t>(5)});
-        }
-      },
-      "SELECT ifnull(term.key, 0), device, score, reason, term.value ->> 0, term.value ->> 1 "
-      "FROM candidates LEFT JOIN json_each(terms) AS term "
-      "WHERE decision = ? ORDER BY position, term.key",
-      decision.id);
-}
 
 absl::StatusOr<std::vector<Decision>> Skim(Database& database, const char* sql, uint64_t id,
                                            size_t limit) {
@@ -52,16 +29,10 @@ absl::StatusOr<std::vector<Decision>> Skim(Database& database, const char* sql, 
 }  // namespace
 
 absl::Status InsertDecision(Database& database, const Decision& decision) {
-  RETURN_IF_ERROR(database.Run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                               decision.id, decision.time, decision.owner, decision.purpose,
-                               decision.request, decision.selected, decision.score,
-                               decision.explanation, decision.lease_id));
-  for (size_t position = 0; const Candidate& candidate : decision.candidates) {
-    RETURN_IF_ERROR(database.Run("INSERT INTO candidates VALUES (?, ?, ?, ?, ?, ?)", decision.id,
-                                 position++, candidate.device, candidate.score, candidate.reason,
-                                 TermsAsJson(candidate.terms)));
-  }
-  return absl::OkStatus();
+  return database.Run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS BLOB))",
+                      decision.id, decision.time, decision.owner, decision.purpose,
+                      decision.request, decision.selected, decision.score, decision.explanation,
+                      decision.lease_id, PackCandidates(decision.candidates));
 }
 
 absl::Status DeleteOldestDecision(Database& database) {
@@ -70,6 +41,7 @@ absl::Status DeleteOldestDecision(Database& database) {
 
 absl::StatusOr<Decision> ReadDecision(Database& database, uint64_t id) {
   Decision decision;
+  std::optional<std::vector<Candidate>> candidates;
   RETURN_IF_ERROR(database.Query(
       [&](const Row& row) {
         decision = {
@@ -83,11 +55,18 @@ absl::StatusOr<Decision> ReadDecision(Database& database, uint64_t id) {
             .explanation = row.Text(6),
             .lease_id = row.Text(7),
         };
+        candidates = UnpackCandidates(row.Text(8));
       },
-      "SELECT time, owner, purpose, request, selected, score, explanation, lease_id "
+      "SELECT time, owner, purpose, request, selected, score, explanation, lease_id, candidates "
       "FROM decisions WHERE id = ?",
       id));
-  RETURN_IF_ERROR(ReadCandidates(database, decision));
+  if (candidates) {
+    decision.candidates = *std::move(candidates);
+  } else {
+    // An error here would hide every decision beyond this one.
+    absl::StrAppend(&decision.explanation, decision.explanation.empty() ? "" : "; ",
+                    "its stored candidates are damaged");
+  }
   return decision;
 }
 

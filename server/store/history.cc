@@ -33,18 +33,21 @@ absl::StatusOr<Space> SpaceOf(Database& database) {
 absl::StatusOr<History> History::Open(Database& database, Retention retention) {
   History history(retention);
   ASSIGN_OR_RETURN(history.inherited_id_, ReadDecisionCounter(database));
-  ASSIGN_OR_RETURN(history.count_, CountDecisions(database));
+  RETURN_IF_ERROR(history.Measure(database));
   // Shrinking needs room on the disk, and the daemon can serve without it.
   if (const absl::Status status = history.Shrink(database); !status.ok()) {
     spdlog::warn("the history of decisions keeps its size: {}", std::string(status.message()));
-    ASSIGN_OR_RETURN(history.count_, CountDecisions(database));
+    RETURN_IF_ERROR(history.Measure(database));
   }
   return history;
 }
 
 absl::Status History::Add(Database& database, const Decision& decision) {
+  ASSIGN_OR_RETURN(const Space before, SpaceOf(database));
   RETURN_IF_ERROR(InsertDecision(database, decision));
+  ASSIGN_OR_RETURN(const Space after, SpaceOf(database));
   ++count_;
+  bytes_ += after.used - before.used;
   return Trim(database, UINT64_MAX).status();
 }
 
@@ -61,15 +64,25 @@ absl::Status History::ReturnIds(Database& database, uint64_t last_id) {
 }
 
 absl::StatusOr<bool> History::Trim(Database& database, uint64_t enough_bytes) {
-  ASSIGN_OR_RETURN(Space space, SpaceOf(database));
-  const uint64_t pause_at = space.used - std::min(space.used, enough_bytes);
-  while (count_ > 1 && (count_ > retention_.decisions || space.used > retention_.bytes)) {
-    if (space.used <= pause_at) return false;
+  const uint64_t pause_at = bytes_ - std::min(bytes_, enough_bytes);
+  while (count_ > 1 && (count_ > retention_.decisions || bytes_ > retention_.bytes)) {
+    if (bytes_ <= pause_at) return false;
+    ASSIGN_OR_RETURN(const Space before, SpaceOf(database));
     RETURN_IF_ERROR(DeleteOldestDecision(database));
+    ASSIGN_OR_RETURN(const Space after, SpaceOf(database));
     --count_;
-    ASSIGN_OR_RETURN(space, SpaceOf(database));
+    bytes_ -= before.used - after.used;
   }
   return true;
+}
+
+absl::Status History::Measure(Database& database) {
+  ASSIGN_OR_RETURN(count_, CountDecisions(database));
+  const absl::StatusOr<int64_t> measured =
+      database.QueryInteger("SELECT sum(pgsize) FROM dbstat WHERE name = 'decisions'");
+  ASSIGN_OR_RETURN(const Space space, SpaceOf(database));
+  bytes_ = measured.value_or(space.used);  // SQLite can be built without dbstat.
+  return absl::OkStatus();
 }
 
 absl::Status History::Shrink(Database& database) {

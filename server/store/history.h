@@ -33,10 +33,12 @@ class History {
 
   // Returns false if it stopped short of the limits, having freed `enough_bytes`.
   absl::StatusOr<bool> Trim(Database& database, uint64_t enough_bytes);
+  absl::Status Measure(Database& database);
   absl::Status Shrink(Database& database);
 
   Retention retention_;
   uint64_t count_ = 0;
+  uint64_t bytes_ = 0;  // Of the pages that hold decisions, so that leases never crowd them out.
   uint64_t inherited_id_ = 0;
   uint64_t reserved_id_ = 0;
 };

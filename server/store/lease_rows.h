@@ -4,6 +4,9 @@
 #define DEVBROKER_SERVER_STORE_LEASE_ROWS_H_
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "server/store/database.h"
@@ -14,7 +17,13 @@ namespace devbroker::server {
 // Also raises the fencing counter to the lease's token.
 absl::Status InsertLease(Database& database, const LeaseRecord& lease);
 absl::Status SetLeaseEnd(Database& database, uint64_t fencing_token, const LeaseEnd& end);
+absl::Status SetLeaseTenure(Database& database, uint64_t fencing_token, const Tenure& tenure);
+absl::Status SetLeaseLabels(Database& database, uint64_t fencing_token,
+                            const std::map<std::string, std::string>& labels);
 absl::Status DeleteLease(Database& database, uint64_t fencing_token);
+
+// Reads a partition's `units` column. Returns nothing unless that lists distinct numbers.
+std::optional<hal::UnitSet> ParseUnits(const std::string& text);
 
 // Every lease: those that have not ended, then the others in the order that they did.
 absl::StatusOr<std::vector<LeaseRecord>> ReadLeases(Database& database);

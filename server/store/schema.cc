@@ -1,16 +1,12 @@
 #include "server/store/schema.h"
 
 #include <array>
-#include <cstdint>
 #include <string>
 
-#include "base/error.h"
-#include "base/text.h"
+#include "absl/strings/str_cat.h"
 
 namespace devbroker::server {
 namespace {
-
-constexpr int64_t kApplicationId = 0x64766272;  // "dvbr"
 
 // Step N takes the format from version N to N + 1. A released step never changes.
 constexpr std::array kSteps = {R"sql(
@@ -66,53 +62,60 @@ CREATE TABLE candidates (
   terms    TEXT NOT NULL,  -- A JSON array of [name, points] pairs.
   PRIMARY KEY (decision, position)
 ) STRICT, WITHOUT ROWID;
-)sql"};
-constexpr int64_t kFormatVersion = kSteps.size();
+)sql",
+                               R"sql(
+-- Instants are nanoseconds on the monotonic clock of the boot that `boot_id` names.
+ALTER TABLE leases ADD COLUMN priority      INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE leases ADD COLUMN preemptible   INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE leases ADD COLUMN boot_id       TEXT NOT NULL DEFAULT '';
+ALTER TABLE leases ADD COLUMN start_instant INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE leases ADD COLUMN grace_instant INTEGER;
+-- Rises with each end, whatever the wall clock does.
+ALTER TABLE leases ADD COLUMN end_order     INTEGER;
+UPDATE leases SET end_order = ended.place
+FROM (SELECT fencing_token, row_number() OVER (ORDER BY end_time, fencing_token) AS place
+      FROM leases WHERE end_time IS NOT NULL) AS ended
+WHERE leases.fencing_token = ended.fencing_token;
+CREATE INDEX leases_by_end ON leases (end_order);
 
-// Only reads, so that a file that is refused stays as it was.
-absl::StatusOr<int64_t> CheckedVersion(Database& database, const std::string& name) {
-  ASSIGN_OR_RETURN(const int64_t application, database.QueryInteger("PRAGMA application_id"));
-  ASSIGN_OR_RETURN(const int64_t version, database.QueryInteger("PRAGMA user_version"));
-  ASSIGN_OR_RETURN(const int64_t tables,
-                   database.QueryInteger("SELECT count(*) FROM sqlite_schema"));
-  const bool blank = application == 0 && version == 0 && tables == 0;
-  if (!blank && (application != kApplicationId || version < 1)) {
-    return Error(reason::kStoreFailed, name,
-                 " is not a devbroker database; use another state folder");
-  }
-  if (version > kFormatVersion) {
-    return Error(reason::kStoreFailed, name, " has format version ", version,
-                 ", and this daemon knows only up to ", kFormatVersion,
-                 "; run the newer devbrokerd that wrote it");
-  }
-  std::string verdict;
-  RETURN_IF_ERROR(
-      database.Query([&](const Row& row) { verdict = row.Text(0); }, "PRAGMA quick_check(1)"));
-  if (verdict != "ok") {
-    return Error(reason::kStoreFailed, name, " is damaged (", Printable(verdict),
-                 "); restore it, or move it away to start with no leases");
-  }
-  return version;
-}
+CREATE TABLE cordons (
+  device           TEXT PRIMARY KEY,
+  reason           TEXT NOT NULL,
+  admin            TEXT NOT NULL,
+  time             INTEGER NOT NULL,
+  draining         INTEGER NOT NULL,
+  deadline_instant INTEGER
+) STRICT, WITHOUT ROWID;
+CREATE TABLE quarantines (
+  device TEXT PRIMARY KEY,
+  reason TEXT NOT NULL,
+  time   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- Written to find out whether a failing disk works again.
+CREATE TABLE ballast (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
+
+-- In the form that packed_candidates.h describes.
+ALTER TABLE decisions ADD COLUMN candidates BLOB NOT NULL DEFAULT x'';
+UPDATE decisions SET candidates = CAST(ifnull((
+  SELECT group_concat(
+    length(CAST(device AS BLOB)) || ':' || device || score || ':' ||
+    length(CAST(reason AS BLOB)) || ':' || reason || json_array_length(terms) || ':' ||
+    ifnull((SELECT group_concat(length(CAST(value ->> 0 AS BLOB)) || ':' || (value ->> 0) ||
+                                (value ->> 1) || ':', '') FROM json_each(terms)), ''), '')
+  FROM (SELECT * FROM candidates WHERE decision = decisions.id ORDER BY position)), '') AS BLOB);
+DROP TABLE candidates;
+)sql"};
+static_assert(kSteps.size() == kFormatVersion);
 
 }  // namespace
 
-absl::StatusOr<Database> OpenStateDatabase(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(Database database, Database::Open(file));
-  ASSIGN_OR_RETURN(const int64_t version, CheckedVersion(database, Quote(file.string())));
-  // FULL syncs the log at every commit, which is what lets a commit survive a power loss.
-  RETURN_IF_ERROR(database.RunScript(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
-  // The log is emptied into the database at about 4 MiB, and cut back if a commit took it further.
-  RETURN_IF_ERROR(
-      database.RunScript("PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304"));
-  for (int64_t step = version; step < kFormatVersion; ++step) {
-    const std::string script =
-        absl::StrCat(kSteps.at(step), "PRAGMA application_id = ", kApplicationId,
-                     "; PRAGMA user_version = ", step + 1);
-    RETURN_IF_ERROR(database.InTransaction([&] { return database.RunScript(script.c_str()); }));
-  }
-  return database;
+absl::Status Migrate(Database& database, int64_t from_version, int64_t to_version) {
+  std::string script;
+  for (int64_t step = from_version; step < to_version; ++step) script += kSteps.at(step);
+  absl::StrAppend(&script, "PRAGMA application_id = ", kApplicationId,
+                  "; PRAGMA user_version = ", to_version);
+  return database.InTransaction([&] { return database.RunScript(script.c_str()); });
 }
 
 }  // namespace devbroker::server

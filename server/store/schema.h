@@ -1,16 +1,19 @@
+// The tables of the state database, in each format version.
+
 #ifndef DEVBROKER_SERVER_STORE_SCHEMA_H_
 #define DEVBROKER_SERVER_STORE_SCHEMA_H_
 
-#include <filesystem>
+#include <cstdint>
 
-#include "absl/status/statusor.h"
 #include "server/store/database.h"
 
 namespace devbroker::server {
 
-// Opens the state database at the current format version, creating it if there is none. A file that
-// is damaged, newer or another program's is refused and left as it is.
-absl::StatusOr<Database> OpenStateDatabase(const std::filesystem::path& file);
+inline constexpr int64_t kApplicationId = 0x64766272;  // "dvbr"
+inline constexpr int64_t kFormatVersion = 2;
+
+// Changes the format in one transaction. An empty database has version 0.
+absl::Status Migrate(Database& database, int64_t from_version, int64_t to_version);
 
 }  // namespace devbroker::server
 

@@ -12,22 +12,21 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "server/store/committer.h"
+#include "server/store/device_rows.h"
 #include "server/store/lease_rows.h"
-#include "server/store/schema.h"
+#include "server/store/state_file.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
 namespace {
 
 using Stopwatch = std::chrono::steady_clock;
+using Kind = Write::Kind;
 
 // Past either of these, a decision that nothing waits for is dropped.
 constexpr size_t kMaxQueuedWrites = 10'000;
 constexpr size_t kMaxQueuedBytes = size_t{16} << 20;
-
-void LogFailure(const absl::Status& status) {
-  if (!status.ok()) spdlog::error("{}", std::string(status.message()));
-}
 
 absl::StatusOr<UniqueFd> LockFolder(const std::filesystem::path& folder) {
   const std::string name = Quote(folder.string());
@@ -57,20 +56,30 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   ASSIGN_OR_RETURN(Database database, OpenStateDatabase(folder / std::string(file_name)));
   ASSIGN_OR_RETURN(recovered.leases, ReadLeases(database));
   ASSIGN_OR_RETURN(recovered.last_fencing_token, ReadLastFencingToken(database));
-  ASSIGN_OR_RETURN(History history, History::Open(database, retention));
+  ASSIGN_OR_RETURN(recovered.devices, ReadDevices(database));
+  ASSIGN_OR_RETURN(const History history, History::Open(database, retention));
   recovered.last_decision_id = history.inherited_id();
-  // A full disk must not keep holders from renewing. The next commit tries again.
-  LogFailure(history.ReserveIds(database, recovered.last_decision_id));
-  return std::make_unique<Store>(std::move(lock), std::move(database), history);
+  auto committer = std::make_unique<Committer>(std::move(database), history);
+  // Reserves ids for decisions. If it fails, holders must still be able to renew.
+  committer->Commit({}, recovered.last_decision_id);
+  return std::make_unique<Store>(std::move(lock), std::move(committer));
 }
 
-Store::Store(UniqueFd lock, Database database, History history)
+Store::Store(UniqueFd lock, std::unique_ptr<Committer> committer)
     : lock_(std::move(lock)),
-      database_(std::move(database)),
-      history_(history),
-      last_decision_id_(history.inherited_id()),
-      settled_id_(history.inherited_id()),
+      committer_(std::move(committer)),
+      last_decision_id_(committer_->history().inherited_id()),
+      settled_id_(committer_->history().inherited_id()),
       thread_(&Store::Work, this) {}
+
+Store::~Store() { Close(); }
+
+void Store::OnHealthChange(std::function<void(bool writable)> listener) {
+  const MutexLock lock(mutex_);
+  queued_.health_listener = std::move(listener);
+  due_ = true;
+  changed_.NotifyOne();
+}
 
 void Store::Grant(LeaseRecord lease, std::vector<Decision> decisions, Done committed) {
   const MutexLock lock(mutex_);
@@ -78,23 +87,52 @@ void Store::Grant(LeaseRecord lease, std::vector<Decision> decisions, Done commi
     last_decision_id_ = std::max(last_decision_id_, decision.id);
     queued_.decision_bytes += BytesOf(decision);
   }
-  auto apply = [this, lease = std::move(lease), decisions = std::move(decisions)] {
-    RETURN_IF_ERROR(InsertLease(database_, lease));
-    for (const Decision& decision : decisions) RETURN_IF_ERROR(history_.Add(database_, decision));
+  auto apply = [lease = std::move(lease), decisions = std::move(decisions)](Database& database,
+                                                                            History& history) {
+    RETURN_IF_ERROR(InsertLease(database, lease));
+    for (const Decision& decision : decisions) RETURN_IF_ERROR(history.Add(database, decision));
     return absl::OkStatus();
   };
-  Enqueue(Write{std::move(apply), std::move(committed)});
+  Enqueue(Write{Kind::kAddition, std::move(apply), std::move(committed)});
 }
 
 void Store::End(uint64_t fencing_token, LeaseEnd end, Done committed) {
+  auto apply = [=](Database& database, History&) {
+    return SetLeaseEnd(database, fencing_token, end);
+  };
   const MutexLock lock(mutex_);
-  Enqueue(Write{[=, this] { return SetLeaseEnd(database_, fencing_token, end); },
-                std::move(committed)});
+  Enqueue(Write{Kind::kUpkeep, apply, std::move(committed)});
+}
+
+void Store::SetTenure(uint64_t fencing_token, Tenure tenure, Done committed) {
+  auto apply = [fencing_token, tenure = std::move(tenure)](Database& database, History&) {
+    return SetLeaseTenure(database, fencing_token, tenure);
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(Write{Kind::kUpkeep, std::move(apply), std::move(committed)});
+}
+
+void Store::SetLabels(uint64_t fencing_token, std::map<std::string, std::string> labels,
+                      Done committed) {
+  auto apply = [fencing_token, labels = std::move(labels)](Database& database, History&) {
+    return SetLeaseLabels(database, fencing_token, labels);
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(Write{Kind::kUpkeep, std::move(apply), std::move(committed)});
+}
+
+void Store::SetDevice(DeviceRecord device, Done committed) {
+  auto apply = [device = std::move(device)](Database& database, History&) {
+    return ReplaceDevice(database, device);
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(Write{Kind::kUpkeep, std::move(apply), std::move(committed)});
 }
 
 void Store::Forget(uint64_t fencing_token) {
+  auto apply = [=](Database& database, History&) { return DeleteLease(database, fencing_token); };
   const MutexLock lock(mutex_);
-  queued_.writes.push_back({[=, this] { return DeleteLease(database_, fencing_token); }});
+  queued_.writes.push_back({Kind::kCleanup, apply});
 }
 
 void Store::Record(Decision decision) {
@@ -108,14 +146,16 @@ void Store::Record(Decision decision) {
     return;
   }
   queued_.decision_bytes += bytes;
-  Enqueue(
-      Write{[this, decision = std::move(decision)] { return history_.Add(database_, decision); }});
+  auto apply = [decision = std::move(decision)](Database& database, History& history) {
+    return history.Add(database, decision);
+  };
+  Enqueue(Write{Kind::kAddition, std::move(apply)});
 }
 
 void Store::FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found) {
   const MutexLock lock(mutex_);
   Enqueue([this, search = DecisionSearch(std::move(query)), found = std::move(found)]() mutable {
-    const absl::StatusOr<bool> ended = search.Step(database_);
+    const absl::StatusOr<bool> ended = search.Step(committer_->database());
     if (ended.ok() && !*ended) return false;
     ended.ok() ? found(search.TakeFound()) : found(ended.status());
     return true;
@@ -198,49 +238,53 @@ absl::StatusOr<Stretch> Store::NextStretch(const DecisionFilter& filter, uint64_
     }
     settled_id = settled_id_;
   }
-  return ReadStretch(database_, filter, after_id, settled_id);
+  return ReadStretch(committer_->database(), filter, after_id, settled_id);
 }
 
 void Store::Work() {
   while (std::optional<Batch> batch = NextBatch()) {
     const Stopwatch::time_point start = Stopwatch::now();
-    if (!batch->writes.empty() || batch->dropped_decisions > 0) Commit(*batch);
+    if (batch->health_listener) committer_->SetListener(*std::move(batch->health_listener));
+    const bool retry = committer_->retry_time() && *committer_->retry_time() <= start;
+    if (retry || !batch->writes.empty() || batch->dropped_decisions > 0) Commit(*batch);
     std::ranges::move(batch->reads, std::back_inserter(reads_));
     batch.reset();
     // Reads get as long as the commit took, so that a flood of decisions does not starve them.
     RunReads(Stopwatch::now() - start);
   }
-  LogFailure(history_.ReturnIds(database_, LastDecisionId()));
+  committer_->Finish(LastDecisionId());
 }
 
 std::optional<Store::Batch> Store::NextBatch() {
   const MutexLock lock(mutex_);
-  while (!due_ && !closing_ && reads_.empty()) changed_.Wait(mutex_);
+  const std::optional<Stopwatch::time_point> retry_time = committer_->retry_time();
+  while (!due_ && !closing_ && reads_.empty()) {
+    if (!retry_time) {
+      changed_.Wait(mutex_);
+    } else if (!changed_.WaitUntil(mutex_, *retry_time)) {
+      due_ = true;
+    }
+  }
   if (!due_ && queued_.writes.empty() && reads_.empty()) return std::nullopt;
   due_ = false;
   queued_.last_decision_id = last_decision_id_;
   return std::exchange(queued_, {});
 }
 
-void Store::Commit(const Batch& batch) {
+void Store::Commit(Batch& batch) {
   if (batch.dropped_decisions > 0) {
     spdlog::warn("the disk is too far behind: {} up to decision {} will not be stored",
                  Plural(batch.dropped_decisions, "decision"), batch.last_decision_id);
   }
-  const History before = history_;
-  const absl::Status status = database_.InTransaction([&] {
-    for (const Write& write : batch.writes) RETURN_IF_ERROR(write.apply());
-    return history_.ReserveIds(database_, batch.last_decision_id);
-  });
-  if (!status.ok()) history_ = before;
-  LogFailure(status);
+  const std::vector<absl::Status> outcomes =
+      committer_->Commit(batch.writes, batch.last_decision_id);
   {
     const MutexLock lock(mutex_);
     settled_id_ = batch.last_decision_id;
     WakeFollowers();
   }
-  for (const Write& write : batch.writes) {
-    if (write.committed) write.committed(status);
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (batch.writes[i].committed) batch.writes[i].committed(outcomes[i]);
   }
 }
 

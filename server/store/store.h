@@ -18,11 +18,13 @@
 #include "server/store/database.h"
 #include "server/store/decision_reads.h"
 #include "server/store/device_record.h"
-#include "server/store/history.h"
 #include "server/store/lease_record.h"
 #include "server/store/retention.h"
+#include "server/store/write.h"
 
 namespace devbroker::server {
+
+class Committer;
 
 // What an earlier daemon left.
 struct Recovered {
@@ -36,6 +38,8 @@ struct Recovered {
 // arrive during the previous commit. Reads run between commits, in short steps, and give way to a
 // write that is waited for. No call waits for the disk, and callbacks run on that thread, never
 // inside the call, so callers may hold locks. Decisions must arrive in order of id. Thread-safe.
+//
+// A write that fails may still turn up after a crash, but never along with a later write.
 class Store {
  public:
   // Creates `folder` if need be, and fails if another daemon is using it, with whatever file.
@@ -43,8 +47,12 @@ class Store {
                                                      absl::string_view file_name,
                                                      Retention retention, Recovered& recovered);
 
-  Store(UniqueFd lock, Database database, History history);
-  ~Store() { Close(); }
+  Store(UniqueFd lock, std::unique_ptr<Committer> committer);
+  ~Store();
+
+  // Replaces the one listener, which is told when the disk starts to fail and when it works again,
+  // and soon after this call if it is failing already. It must stay valid until Close().
+  void OnHealthChange(std::function<void(bool writable)> listener);
 
   // Stores a lease and its decisions, all or none.
   void Grant(LeaseRecord lease, std::vector<Decision> decisions, Done committed);
@@ -75,10 +83,6 @@ class Store {
   void Close();
 
  private:
-  struct Write {
-    std::function<absl::Status()> apply;
-    Done committed;  // May be empty.
-  };
   // Takes one step, and returns whether that was the last.
   using Read = std::function<bool()>;
   struct Batch {
@@ -88,6 +92,7 @@ class Store {
     uint64_t dropped_decisions = 0;
     uint64_t last_decision_id = 0;
     bool awaited = false;  // Whether a write has a callback.
+    std::optional<std::function<void(bool)>> health_listener;
   };
   struct Follower {
     uint64_t after_id = 0;
@@ -100,15 +105,14 @@ class Store {
   absl::StatusOr<Stretch> NextStretch(const DecisionFilter& filter, uint64_t after_id);
 
   void Work();
-  // Waits for work, unless a read is under way. Returns nothing when it is time to end.
+  // Waits for work or a retry, unless a read is under way. Returns nothing when it is time to end.
   std::optional<Batch> NextBatch();
-  void Commit(const Batch& batch);
+  void Commit(Batch& batch);
   void RunReads(std::chrono::steady_clock::duration allowance);
 
   const UniqueFd lock_;
-  // These three are for `thread_` alone.
-  Database database_;
-  History history_;
+  // These two are for `thread_` alone.
+  const std::unique_ptr<Committer> committer_;
   std::deque<Read> reads_;
 
   Mutex mutex_;
