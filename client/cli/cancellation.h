@@ -2,7 +2,6 @@
 #define DEVBROKER_CLIENT_CLI_CANCELLATION_H_
 
 #include <atomic>
-#include <csignal>
 #include <memory>
 #include <stop_token>
 
@@ -27,11 +26,8 @@ class Cancellation {
   std::stop_token token() const { return stop_.get_token(); }
   bool requested() const { return stop_.stop_requested(); }
 
-  // Ends the process by the signal that was caught, so that a shell sees an interrupted command.
-  void Die() {
-    interruption_.reset();
-    std::raise(signal_);
-  }
+  // Ends the process by the signal that was caught.
+  void Die() const { DieBy(signal_); }
 
  private:
   std::stop_source stop_;

@@ -1,6 +1,5 @@
 // `check`.
 
-#include <csignal>
 #include <future>
 #include <map>
 #include <memory>
@@ -80,7 +79,7 @@ absl::StatusOr<CheckReport> LeaseAndExamine(const Client& client, const Argument
   std::promise<std::optional<std::string>> granted;
   const auto release_and_die = [&client, id = granted.get_future().share()](int number) {
     if (id.get()) client.ReleaseLease(*id.get()).IgnoreError();
-    std::raise(number);
+    DieBy(number);
   };
   ASSIGN_OR_RETURN(const std::unique_ptr<Interruption> interruption,
                    Interruption::Catch(Interruption::Causes::kSignals, release_and_die));

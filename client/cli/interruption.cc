@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <utility>
 
@@ -16,11 +17,21 @@ namespace {
 // Never closed, since a handler may still be running on another thread.
 std::atomic<int> wake_fd = -1;
 std::atomic<int> caught_signal = 0;
+std::atomic<std::chrono::steady_clock::time_point> caught_at;
+
+// `timeout` signals its command and then its process group, which is one request to stop.
+constexpr std::chrono::milliseconds kEchoTime(250);
 
 void Record(int number) {
   const int saved = errno;
-  caught_signal = number;
-  eventfd_write(wake_fd, 1);
+  const auto now = std::chrono::steady_clock::now();
+  if (caught_signal == 0) {
+    caught_at = now;
+    caught_signal = number;
+    eventfd_write(wake_fd, 1);
+  } else if (now - caught_at.load() > kEchoTime) {
+    DieBy(number);
+  }
   errno = saved;
 }
 
@@ -36,6 +47,11 @@ int AwaitCause(Interruption::Causes causes) {
 
 }  // namespace
 
+void DieBy(int signal) {
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
 absl::StatusOr<std::unique_ptr<Interruption>> Interruption::Catch(
     Causes causes, std::function<void(int signal)> react) {
   if (wake_fd < 0) wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -50,7 +66,7 @@ absl::StatusOr<std::unique_ptr<Interruption>> Interruption::Catch(
     sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_DFL) continue;
     action.sa_handler = Record;
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    action.sa_flags = SA_RESTART;
     sigaction(number, &action, nullptr);
     interruption->signals_.push_back(number);
   }

@@ -11,8 +11,11 @@
 
 namespace devbroker::cli {
 
+// Ends the process as `signal` does by default, so that a shell sees an interrupted command.
+void DieBy(int signal);
+
 // While it exists, SIGINT, SIGTERM or SIGHUP calls a function, on a thread of its own, and does not
-// end the process. The same signal again does. A process has one at a time.
+// end the process. Another signal, a moment later, does. A process has one at a time.
 class Interruption {
  public:
   enum class Causes : uint8_t {

@@ -1,7 +1,8 @@
-"""The command line's waiting, holding, watching and draining, on eight simulated GPUs."""
+"""The command line's waiting, holding, watching and draining, mostly on eight simulated GPUs."""
 
 import itertools
 import json
+import os
 import signal
 import subprocess
 
@@ -221,6 +222,18 @@ def test_holder_and_watcher_hear_of_a_preemption(broker, spawn):
     assert "needs its units; the lease ends at" in watcher.out()
 
 
+def test_watcher_hears_of_a_real_drivers_fault(unstarted, spawn):
+    unstarted.start()
+    lease = unstarted.acquire()["id"]
+    unstarted.nonzero([1, 0], "--lease", lease)
+    watcher = spawn("--json", "lease", "watch", lease)
+    watcher.objects(1)
+    for pid in unstarted.driver_pids():
+        os.kill(pid, signal.SIGKILL)
+    kinds = [event["kind"] for event in watcher.objects(3)]
+    assert kinds == ["current", "device_fault", "device_recovered"]
+
+
 def test_watch_of_an_ended_or_unknown_lease(broker, spawn):
     lease = broker.query(*GPU0)["id"]
     watcher = spawn("--json", "lease", "watch", lease)
@@ -267,6 +280,7 @@ def test_interrupted_drain_leaves_the_cordon_and_the_lease(broker, spawn):
     lease = broker.query(*GPU0)["id"]
     drain = spawn("device", "drain", "gpu0")
     eventually(lambda: lease in drain.out())
+    drain.process.send_signal(signal.SIGINT)  # It comes twice from `timeout`.
     assert drain.end(signal.SIGINT) == -signal.SIGINT
     assert "stays cordoned" in drain.err()
     assert broker.query("devices")["devices"][0]["state"] == "cordoned"
