@@ -97,7 +97,7 @@ TEST_F(HistoryTest, TheNewestDecisionAndEveryLeaseStayWhateverTheLimits) {
   const Retention nothing{.decisions = 0, .bytes = 0};
   {
     const std::unique_ptr<Store> store = Open(nothing).value();
-    ASSERT_TRUE(Grant(*store, {.id = "a", .fencing_token = 1}, DecisionAmong(1)).ok());
+    ASSERT_TRUE(Grant(*store, LeaseWith(1), DecisionAmong(1)).ok());
     store->Record(DecisionAmong(2));
   }
   EXPECT_THAT(Ids(*Open(nothing).value()), ElementsAre(2));

@@ -5,6 +5,7 @@
 
 #include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,6 +26,29 @@ inline Decision DecisionAmong(uint64_t id, int devices = 1) {
   }
   return decision;
 }
+
+// A lease of one unit, whose number is the token's unless it is given.
+inline LeaseRecord LeaseWith(uint64_t token, std::optional<uint32_t> unit = std::nullopt) {
+  return {
+      .id = absl::StrCat("lease-", token),
+      .fencing_token = token,
+      .partitions = {{.device = "cuda-0",
+                      .resources = {{unit.value_or(token)}, kMiB},
+                      .isolation = {hal::Enforcement::kExclusive, hal::Enforcement::kLimited}}}};
+}
+
+// Receives a write's outcome.
+class Outcome {
+ public:
+  Done callback() const {
+    return [promise = promise_](absl::Status status) { promise->set_value(std::move(status)); };
+  }
+  absl::Status Get() { return promise_->get_future().get(); }
+
+ private:
+  std::shared_ptr<std::promise<absl::Status>> promise_ =
+      std::make_shared<std::promise<absl::Status>>();
+};
 
 // Holds up the store's thread, as a slow disk does, for as long as it lives.
 class Stall {
@@ -67,10 +91,25 @@ class StoreTest : public FolderTest {
   static void Settle(Store& store) { Find(store, {.max_id = 0}); }
 
   static absl::Status Grant(Store& store, LeaseRecord lease, Decision decision) {
-    const auto committed = std::make_shared<std::promise<absl::Status>>();
-    store.Grant(std::move(lease), {std::move(decision)},
-                [committed](absl::Status status) { committed->set_value(std::move(status)); });
-    return committed->get_future().get();
+    Outcome outcome;
+    store.Grant(std::move(lease), {std::move(decision)}, outcome.callback());
+    return outcome.Get();
+  }
+
+  static absl::Status End(Store& store, uint64_t token, absl::Time time = absl::UnixEpoch()) {
+    Outcome outcome;
+    store.End(token, {EndReason::kReleased, time}, outcome.callback());
+    return outcome.Get();
+  }
+
+  // What the last Open() found, such as "1" and "2 ended".
+  std::vector<std::string> RecoveredLeases() const {
+    std::vector<std::string> leases;
+    leases.reserve(recovered_.leases.size());
+    for (const LeaseRecord& lease : recovered_.leases) {
+      leases.push_back(absl::StrCat(lease.fencing_token, lease.end ? " ended" : ""));
+    }
+    return leases;
   }
 
   const std::filesystem::path file_ = folder_ / "state.db";
