@@ -78,10 +78,12 @@ absl::StatusOr<bool> History::Trim(Database& database, uint64_t enough_bytes) {
 
 absl::Status History::Measure(Database& database) {
   ASSIGN_OR_RETURN(count_, CountDecisions(database));
-  const absl::StatusOr<int64_t> measured =
-      database.QueryInteger("SELECT sum(pgsize) FROM dbstat WHERE name = 'decisions'");
+  // What leases take beyond their tables' first pages. SQLite can be built without dbstat.
+  const absl::StatusOr<int64_t> of_leases = database.QueryInteger(
+      "SELECT sum(pgsize) FROM dbstat WHERE path != '/' AND "
+      "name IN ('leases', 'leases_by_end', 'partitions', 'labels')");
   ASSIGN_OR_RETURN(const Space space, SpaceOf(database));
-  bytes_ = measured.value_or(space.used);  // SQLite can be built without dbstat.
+  bytes_ = space.used - of_leases.value_or(0);
   return absl::OkStatus();
 }
 

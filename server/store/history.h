@@ -38,7 +38,7 @@ class History {
 
   Retention retention_;
   uint64_t count_ = 0;
-  uint64_t bytes_ = 0;  // Of the pages that hold decisions, so that leases never crowd them out.
+  uint64_t bytes_ = 0;  // Of the file, less what leases take, so that they crowd out no decision.
   uint64_t inherited_id_ = 0;
   uint64_t reserved_id_ = 0;
 };
