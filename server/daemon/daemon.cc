@@ -1,5 +1,6 @@
 #include "server/daemon/daemon.h"
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <future>
@@ -13,6 +14,8 @@ namespace devbroker::server {
 namespace {
 
 constexpr std::chrono::seconds kRestorePatience(3);
+constexpr absl::Duration kFirstListingRetry = absl::Seconds(2);
+constexpr absl::Duration kLongestListingRetry = absl::Minutes(5);
 constexpr absl::Duration kStopGrace = absl::Seconds(2);
 
 Policy PolicyOf(const Settings& settings) {
@@ -55,6 +58,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Settings& settings) 
   ASSIGN_OR_RETURN(found.allow_list, AllowListOf(settings, found.machine));
   auto daemon = std::make_unique<Daemon>(settings, std::move(found));
   RETURN_IF_ERROR(daemon->Serve());
+  daemon->RetryFailedDrivers(kFirstListingRetry);
   return daemon;
 }
 
@@ -124,6 +128,19 @@ absl::Status Daemon::Rescan() {
   machine_ = *std::move(machine);
   Adopt();
   return absl::OkStatus();
+}
+
+void Daemon::RetryFailedDrivers(absl::Duration pause) {
+  const auto failed = [](const DriverListing& driver) {
+    return driver.state == DriverState::kFailed || !driver.unreadable.empty();
+  };
+  if (std::ranges::none_of(lessor_.inventory().drivers(), failed)) return;
+  clock_.RunAt(After(clock_.Now(), pause), [this, pause] {
+    rescanner_.Request([this, pause](const absl::Status& status) {
+      if (HasReason(status, reason::kShuttingDown)) return;
+      RetryFailedDrivers(std::min(2 * pause, kLongestListingRetry));
+    });
+  });
 }
 
 void Daemon::Adopt() {

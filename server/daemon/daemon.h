@@ -52,6 +52,8 @@ class Daemon {
  private:
   absl::Status Serve();
   absl::Status Rescan();
+  // Rescans after `pause`, and ever more seldom, for as long as a driver can't list its devices.
+  void RetryFailedDrivers(absl::Duration pause);
   // Moves to the inventory that the machine and the allow-list now make, if that is another.
   void Adopt() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

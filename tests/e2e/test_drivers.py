@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import BUILD_DIR, NO_DEVICE, eventually, has_ended
+from harness import BUILD_DIR, FAILED, NO_DEVICE, eventually, has_ended, npy
 
 CPU_DRIVER = BUILD_DIR / "libexec/devbroker/devbroker-driver-native_cpu"
 
@@ -96,3 +96,21 @@ def test_driver_ends_with_a_killed_daemon(unstarted):
     (driver,) = unstarted.driver_pids()
     unstarted.stop(signal.SIGKILL)
     eventually(lambda: has_ended(driver))
+
+
+def test_a_driver_that_fails_at_the_start_is_tried_again(unstarted, tmp_path):
+    real = BUILD_DIR / "libexec/devbroker/devbroker-driver-native_cpu"
+    broken = tmp_path / "broken"
+    (tmp_path / real.name).write_text(f'#!/bin/sh\n[ -e {broken} ] && exit 1\nexec {real} "$@"\n')
+    (tmp_path / real.name).chmod(0o755)
+    unstarted.start("--driver-dir", tmp_path)
+    lease = unstarted.query("lease", "acquire")["id"]
+    unstarted.stop()
+    broken.touch()
+    unstarted.start("--driver-dir", tmp_path)
+    assert "failed to list" in unstarted.fails(
+        FAILED, "nonzero", "-", "--lease", lease, stdin=npy([1])
+    )
+    broken.unlink()
+    eventually(lambda: unstarted.query("devices")["devices"])
+    assert unstarted.nonzero([0, 1], "--lease", lease).tolist() == [[1]]
