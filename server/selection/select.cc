@@ -55,6 +55,10 @@ class Judge {
     }
 
     auto [free, bar] = supply(device);
+    // Like a busy device, it keeps the request from falling back to another type.
+    if (std::ranges::binary_search(part_.avoided, device.index)) {
+      bar = "an earlier part has it, and this one needs a distinct device";
+    }
     const Amount amount{static_cast<uint32_t>(free.units.size()), free.memory};
     std::optional<Obstacle> obstacle = FindUnmetCondition(device, amount);
     if (!obstacle || !obstacle->lasting) {
@@ -102,8 +106,6 @@ class Judge {
       why = lack("compute", compute, device.isolation.compute);
     } else if (device.isolation.memory < memory) {
       why = lack("memory", memory, device.isolation.memory);
-    } else if (std::ranges::binary_search(part_.avoided, device.index)) {
-      why = "an earlier part has it, and this one needs a distinct device";
     }
     some_too_small_ |= why.has_value();
     return why;

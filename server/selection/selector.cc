@@ -48,7 +48,7 @@ bool LooksLikeId(absl::string_view word, const Inventory& inventory) {
 }
 
 IdSelector Absent(const std::string& id, const Inventory& inventory) {
-  std::string hint = "; its driver failed to list every device.";
+  std::string hint = "; its driver is missing, or failed to list every device.";
   if (!inventory.MayBeHidden(id)) {
     std::vector<std::string> ids;
     for (const Device& device : inventory.devices()) ids.push_back(device.id);
