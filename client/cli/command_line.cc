@@ -16,7 +16,7 @@
 namespace devbroker::cli {
 namespace {
 
-constexpr uint32_t kMaxParts = 1024;
+constexpr uint32_t kMaxParts = 256;
 
 constexpr const char* kMainFooter = R"(Examples:
   devbroker devices

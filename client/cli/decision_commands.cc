@@ -24,6 +24,11 @@ namespace {
 
 absl::StatusOr<std::vector<v1::Decision>> Select(const Client& client, const Arguments& arguments) {
   if (!arguments.lease_id) return client.SelectParts(PartsOf(arguments));
+  if (const Part& part = arguments.part; part.units || part.share ||
+                                         part.affinity != v1::AFFINITY_DOMAIN_UNSPECIFIED ||
+                                         part.memory_bytes) {
+    return Error(reason::kBadRequest, "--lease selects among whole devices, so it takes no size");
+  }
   ASSIGN_OR_RETURN(v1::Decision decision,
                    client.SelectInContext(arguments.part, Target::OnLease(*arguments.lease_id)));
   return std::vector{std::move(decision)};
@@ -158,6 +163,9 @@ absl::Status RunDecisions(const Arguments& arguments, Console& console) {
   if (filter.has_since() && filter.has_until() && ToTime(filter.since()) > ToTime(filter.until())) {
     return Error(reason::kBadRequest, "--since (", FormatTime(filter.since()),
                  ") is after --until (", FormatTime(filter.until()), ")");
+  }
+  if (arguments.follow && filter.has_until()) {
+    return Error(reason::kBadRequest, "--follow has no end, so it does not go with --until");
   }
   ASSIGN_OR_RETURN(const Client client, Connect(arguments));
   return arguments.follow ? Follow(client, arguments, console) : List(client, arguments, console);

@@ -278,7 +278,9 @@ absl::StatusOr<v1::DeleteSubDeviceResponse> Connection::Call(
 
 absl::StatusOr<v1::CreateContextResponse> Connection::Call(
     const v1::CreateContextRequest& request) const {
-  return Prompt(*stubs_, stubs_->contexts, &v1::ContextService::Stub::CreateContext, request);
+  // This waits for a driver. If that hangs, the daemon's own deadline says so.
+  return Persist(*stubs_, stubs_->contexts, &v1::ContextService::Stub::CreateContext, request,
+                 stubs_->options.call_timeout + absl::Minutes(2), stubs_->options.retry_timeout);
 }
 
 absl::StatusOr<v1::DeleteContextResponse> Connection::Call(

@@ -105,6 +105,8 @@ def test_help_needs_no_daemon(unstarted, command):
         (BAD_INPUT, "decisions --page-token x", "token"),
         (BAD_INPUT, "lease acquire --ttl 10ms", "second"),
         (BAD_INPUT, "lease acquire --ttl soon", "soon"),
+        (BAD_INPUT, "decisions --follow --until 2m", "--until"),
+        (BAD_INPUT, "select --lease a --units 2", "no size"),
         (BAD_INPUT, "nonzero - --lease a --device cpu", "--lease"),
         (BAD_INPUT, "sync 999", "999"),
         (FAILED, "lease show absent", "absent"),
