@@ -242,8 +242,9 @@ class DeviceReader {
  private:
   template <typename Target, typename Value>
   static absl::Status Assign(Target& target, absl::StatusOr<Value> value) {
-    if (value.ok()) target = *std::move(value);
-    return value.status();
+    if (!value.ok()) return value.status();
+    target = *std::move(value);
+    return absl::OkStatus();
   }
 
   absl::Status ReadField(const Field& field, size_t level, WrittenDevice& device) {

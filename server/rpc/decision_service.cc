@@ -43,7 +43,8 @@ absl::StatusOr<std::optional<std::string>> TextOf(const char* field, const std::
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
-absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter) {
+absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter,
+                                        const Inventory& inventory) {
   if (!v1::Outcome_IsValid(filter.outcome())) return NotSupported("that outcome");
   DecisionFilter out;
   if (filter.has_since()) {
@@ -54,6 +55,7 @@ absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter) {
   }
   ASSIGN_OR_RETURN(out.owner, TextOf("owner", filter.owner()));
   ASSIGN_OR_RETURN(out.selected, TextOf("device", filter.device()));
+  if (const Device* known = inventory.Find(filter.device())) out.selected = known->id;
   ASSIGN_OR_RETURN(out.lease_id, TextOf("lease_id", filter.lease_id()));
   if (filter.outcome() != v1::OUTCOME_UNSPECIFIED) {
     out.refused = filter.outcome() == v1::OUTCOME_REFUSED;
@@ -107,7 +109,7 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
     return AnswerLater(peers(), context, [&](const Caller&, const auto& call) -> absl::Status {
       const uint32_t fetched = ItemsToFetch(request->page_size());
       DecisionQuery query{.limit = fetched, .enough_bytes = kEnoughPageBytes};
-      ASSIGN_OR_RETURN(query.filter, FilterOf(request->filter()));
+      ASSIGN_OR_RETURN(query.filter, FilterOf(request->filter(), broker().inventory()));
       ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
       query.max_id = before - 1;
       broker().store.FindDecisions(std::move(query), [=, this](const auto& found) {
@@ -122,7 +124,7 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
     return watches_.Start([&]() -> absl::StatusOr<WatchRequest> {
       ASSIGN_OR_RETURN(const Caller caller, peers().Identify(context->peer()));
       WatchRequest watch{.owner = caller.name};
-      ASSIGN_OR_RETURN(watch.filter, FilterOf(request->filter()));
+      ASSIGN_OR_RETURN(watch.filter, FilterOf(request->filter(), broker().inventory()));
       if (request->has_after_id()) watch.after_id = request->after_id();
       return watch;
     }());

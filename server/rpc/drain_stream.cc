@@ -64,7 +64,12 @@ class DrainStreams::Stream final : public UpdateStream<v1::DrainDeviceResponse> 
   bool TakeNext(v1::DrainDeviceResponse& response) override {
     const std::optional<Holders> holders = std::exchange(unsent_, std::nullopt);
     if (!holders) return false;
-    for (const Lease& lease : holders->oldest) *response.add_leases() = ToApi(lease);
+    constexpr size_t kEnoughBytes = size_t{2} << 20;  // Well within gRPC's limit on a message.
+    size_t bytes = 0;
+    for (const Lease& lease : holders->oldest) {
+      if (bytes > kEnoughBytes) break;
+      bytes += (*response.add_leases() = ToApi(lease)).ByteSizeLong();
+    }
     response.set_remaining(static_cast<uint32_t>(holders->count));
     return true;
   }
