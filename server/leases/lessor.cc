@@ -285,6 +285,8 @@ void Lessor::OnEndStored(LeaseEntry& entry, LeaseEnd end, const absl::Status& st
   if (!entry.work_stopped) {
     entry.timer = clock_.RunAt(After(clock_.Now(), kSlowEnding),
                                [this, id = entry.record.id] { OnSlowEnding(id); });
+    // However slowly it stops, it has left its owner's quota, and may make a preemption needless.
+    if (!line_.empty()) RetryWaiting(after);
   }
   FinishEndingIfReady(entry, after);
 }

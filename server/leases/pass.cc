@@ -1,6 +1,7 @@
 #include "server/leases/pass.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <tuple>
 #include <utility>
@@ -34,6 +35,11 @@ Tenant TenantOf(const LeaseEntry& entry) {
 const LeaseEntry::Notice* PreemptionOf(const LeaseEntry& entry) {
   const auto found = entry.notices.find(LeaseEntry::kPreemptionKey);
   return found == entry.notices.end() ? nullptr : &found->second;
+}
+
+bool ScoresAsWell(const Plan& plan, const Plan& other) {
+  const auto score = [](const Placement& placement) { return placement.decision.score; };
+  return std::ranges::equal(plan.placements, other.placements, std::greater_equal(), score, score);
 }
 
 // The decision of the last part, turned into a refusal for the sake of a quota.
@@ -83,6 +89,9 @@ bool Lessor::Pass::Serve(Acquisition& acquisition) {
   Verdict verdict = Judge(acquisition);
   Plan& plan = verdict.plan;
   acquisition.awaited.clear();
+  // A retry may find its first attempt still in line. The two want one lease between them.
+  const std::pair id(acquisition.request.owner, acquisition.request.request_id);
+  const bool repeats = !id.second.empty() && staying_ids_.contains(id);
 
   if (!plan.refusal && plan.awaited.empty()) {
     for (const Placement& placement : plan.placements) {
@@ -90,6 +99,7 @@ bool Lessor::Pass::Serve(Acquisition& acquisition) {
     }
     lessor_.Grant(acquisition, std::move(plan.placements));
     holdings_.reset();
+    if (repeats) wake_ = now_;  // The first attempt has yet to find this lease.
     return true;
   }
   if (plan.refusal && (verdict.hopeless || now_ >= gives_up || staying_ >= kMaxWaiting)) {
@@ -98,15 +108,23 @@ bool Lessor::Pass::Serve(Acquisition& acquisition) {
   }
 
   ++staying_;
+  staying_ids_.insert(id);
   WakeAt(gives_up);
+  WakeAt(After(acquisition.arrival, kPatience));
   WakeAt(After(gives_up, kPatience));
   WakeAt(After(acquisition.arrival, kLongWait));
-  for (const Device* device : plan.awaited)
-    acquisition.awaited.insert(&lessor_.AwaitedFor(*device));
-  const size_t victims = plan.refusal && !verdict.over_quota ? Preempt(acquisition) : 0;
   // One owner's excess must not hold back everyone else.
-  if (victims == 0 && !verdict.over_quota) Claim(acquisition);
-  if (!plan.refusal) return false;
+  const bool has_claim = !verdict.over_quota && !repeats;
+  const size_t victims = has_claim && plan.refusal ? Preempt(acquisition) : 0;
+  if (has_claim && victims == 0) Claim(acquisition);
+  if (!plan.refusal) {
+    for (const Device* device : plan.awaited) {
+      acquisition.awaited.insert(&lessor_.AwaitedFor(*device));
+    }
+    // Jobs that took turns on its devices could keep them from ever being free at once.
+    for (const Placement& placement : plan.placements) acquisition.awaited.insert(placement.device);
+    return false;
+  }
   if (victims > 0) {
     absl::StrAppend(&plan.refusing_decision.explanation, " It is preempting ",
                     Plural(victims, "lease"), ".");
@@ -133,11 +151,23 @@ bool Lessor::Pass::Repeat(Acquisition& acquisition) {
   return true;
 }
 
+Plan Lessor::Pass::Place(const Acquisition& acquisition) const {
+  const LeaseRequest& request = acquisition.request;
+  const auto without_ending = [&] { return MakePlan(request.parts, view(), {Use::kBorrowed}); };
+  if (now_ >= After(acquisition.arrival, request.wait + kPatience)) return without_ending();
+  Plan plan = MakePlan(request.parts, view(), {Use::kBorrowed, Use::kEnding});
+  if (plan.awaited.empty()) return plan;
+  // An ending lease waits for its driver. With free units elsewhere, a request does so only for a
+  // better device, and only for a while.
+  Plan prompt = without_ending();
+  const bool may_be_choosy = now_ < After(acquisition.arrival, kPatience);
+  if (prompt.refusal || (may_be_choosy && !ScoresAsWell(prompt, plan))) return plan;
+  return prompt;
+}
+
 Lessor::Pass::Verdict Lessor::Pass::Judge(const Acquisition& acquisition) {
   const LeaseRequest& request = acquisition.request;
-  const bool patient = now_ < After(acquisition.arrival, request.wait + kPatience);
-  Verdict verdict{patient ? MakePlan(request.parts, view(), {Use::kBorrowed, Use::kEnding})
-                          : MakePlan(request.parts, view(), {Use::kBorrowed})};
+  Verdict verdict{Place(acquisition)};
   Plan& plan = verdict.plan;
   verdict.hopeless = plan.refusal && plan.refusal->name == reason::kNoDevice.name;
   if (plan.refusal && !verdict.hopeless && claims_) {
@@ -179,7 +209,10 @@ size_t Lessor::Pass::Preempt(const Acquisition& acquisition) {
   tenants.reserve(entries.size());
   for (const LeaseEntry* entry : entries) tenants.push_back(TenantOf(*entry));
   const std::optional<Preemption> preemption = PlanPreemption(request.parts, tenants, view());
-  if (!preemption) return 0;
+  if (!preemption || FindExcess(lessor_.policy_.QuotaOf(request.owner), HoldingsOf(request.owner),
+                                preemption->placements)) {
+    return 0;
+  }
 
   for (const size_t victim : preemption->victims) {
     LeaseEntry& entry = *entries[victim];
@@ -255,7 +288,15 @@ Holdings& Lessor::Pass::HoldingsOf(const std::string& owner) {
       if (entry->end_stored) continue;
       Holdings& held = (*holdings_)[entry->record.owner];
       ++held.leases;
-      for (const auto& [device, resources] : TenantOf(*entry)) held.Add(*device, *resources);
+      for (size_t i = 0; i < entry->devices.size(); ++i) {
+        const Resources& resources = entry->record.partitions[i].resources;
+        if (entry->devices[i] != nullptr) {
+          held.Add(*entry->devices[i], resources);
+        } else {  // Its driver has failed, so its type is unknown.
+          held.in_all.units += resources.units.size();
+          held.in_all.memory += resources.memory;
+        }
+      }
     }
   }
   return (*holdings_)[owner];

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/leases/lessor.h"
@@ -39,6 +40,7 @@ class Lessor::Pass {
   bool Serve(Acquisition& acquisition);
   // If the request id has a lease already, answers with that.
   bool Repeat(Acquisition& acquisition);
+  Plan Place(const Acquisition& acquisition) const;
   Verdict Judge(const Acquisition& acquisition);
   void Claim(const Acquisition& acquisition);
   // Gives notice to the leases that have to make room, if some can. Returns how many.
@@ -56,6 +58,7 @@ class Lessor::Pass {
   Deferred& after_;
   const Instant now_;
   uint32_t staying_ = 0;  // How many requests so far stay in line.
+  std::set<std::pair<std::string, std::string>> staying_ids_;  // Their owners and request ids.
   std::optional<Ledger> claims_;
   std::optional<std::map<std::string, Holdings>> holdings_;
   std::set<std::string> victims_;
