@@ -1,4 +1,4 @@
-// A clock that tests move by hand, described machines, and scratch folders.
+// Described machines, awaited answers and scratch folders.
 
 #ifndef DEVBROKER_TESTS_UNIT_SERVER_FIXTURES_H_
 #define DEVBROKER_TESTS_UNIT_SERVER_FIXTURES_H_
@@ -7,65 +7,19 @@
 
 #include <filesystem>
 #include <future>
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/callback.h"
-#include "base/mutex.h"
 #include "base/random_id.h"
-#include "server/clock/clock.h"
 #include "server/inventory/inventory.h"
+#include "tests/unit/server/manual_clock.h"
 
 namespace devbroker::server {
 
 inline constexpr uint64_t kGiB = uint64_t{1} << 30;
-
-class ManualClock final : public Clock {
- public:
-  Instant Now() const override {
-    const MutexLock lock(mutex_);
-    return now_;
-  }
-  absl::Time WallNow() const override {
-    return absl::UnixEpoch() + absl::FromChrono(Now() - Instant());
-  }
-
-  Timer RunAt(Instant due, std::function<void()> task) override {
-    const MutexLock lock(mutex_);
-    return timers_.emplace(Timer{due, ++last_number_}, std::move(task)).first->first;
-  }
-  void Cancel(Timer timer) override {
-    const MutexLock lock(mutex_);
-    timers_.erase(timer);
-  }
-
-  // Moves the time, as if the timers' thread were held up.
-  void Skip(absl::Duration duration) {
-    const MutexLock lock(mutex_);
-    now_ = After(now_, duration);
-  }
-
-  // Moves the time, and runs the timers that are due.
-  void Advance(absl::Duration duration) {
-    Skip(duration);
-    while (const std::function<void()> task = TakeDue()) task();
-  }
-
- private:
-  std::function<void()> TakeDue() {
-    const MutexLock lock(mutex_);
-    if (timers_.empty() || timers_.begin()->first.first > now_) return nullptr;
-    return std::move(timers_.extract(timers_.begin()).mapped());
-  }
-
-  mutable Mutex mutex_;
-  Instant now_;
-  uint64_t last_number_ = 0;
-  std::map<Timer, std::function<void()>> timers_;
-};
 
 struct Described {
   std::string backend;
