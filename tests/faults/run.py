@@ -5,6 +5,7 @@ DEVBROKER_BUILD_DIR names the build, and DEVBROKER_TEST_DEVICE the real device's
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -32,12 +33,14 @@ def main() -> None:
     )
     options = parser.parse_args()
 
+    # An interrupted run still ends its daemon, and reports what it has seen.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="devbroker-") as folder:
         ordeal = Ordeal(Path(folder), options.seed, options.simulate, options.ignore_syncs)
         try:
             ordeal.run(options.kills, options.clients)
-        except Exception:
+        except (Exception, KeyboardInterrupt):
             ordeal.history.violations.append(f"run failed: {traceback.format_exc()}")
     violations = check(ordeal.history)
 
