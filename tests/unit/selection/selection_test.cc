@@ -226,9 +226,11 @@ TEST_F(SelectionTest, AFilterThatPinsADeviceAsksForItsType) {
   EXPECT_EQ(Outcome({Named("cuda,opencl")}), "DEVICES_BUSY");
 }
 
-TEST_F(SelectionTest, AnotherTypeMayWinWhileTheIdleBestCanServe) {
+TEST_F(SelectionTest, PlacementChangesTheTypeOnlyWithAFallback) {
   Part part{.selector = AspectSelector{}, .size = UnitCount{1}, .aspects = {{"fp64"}}};
   Take("host", {0});
+  EXPECT_EQ(Outcome(part), "big");
+  part.fallback = true;
   EXPECT_EQ(Outcome(part), "host");
   part.placement = PlacementPolicy::kSpread;
   Take("big", {0, 1, 2, 3});
