@@ -118,6 +118,7 @@ bool Lessor::TryBorrow(Ticket ticket, Borrowing& borrowing, Deferred& after) {
 
 const Device& Lessor::AwaitedFor(const Device& device) const {
   // If no job has its units, what it lacks may be memory that went with a sibling's loan.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): devices outlive the lessor.
   return ledger_.IsLent(device) ? device : device.root();
 }
 
@@ -136,7 +137,8 @@ bool Lessor::IsWanted(const Device& device, Ticket ticket) const {
 }
 
 Selection Lessor::Choose(const Part& part) const {
-  return Select(part, ledger_.visible(), [&ledger = ledger_](const Device& device) {
+  const Ledger& ledger = ledger_;
+  return Select(part, ledger.visible(), [&ledger](const Device& device) {
     return ledger.OfferOf(device, {Use::kBorrowed, Use::kEnding});
   });
 }

@@ -226,8 +226,18 @@ size_t Lessor::Pass::Preempt(const Acquisition& acquisition) {
                        after_);
   }
   for (const Placement& placement : preemption->placements) {
-    claims().Withhold(*placement.device,
-                      absl::StrCat("it is being cleared for request ", staying_, " in line"));
+    const auto in_the_way = [&](size_t victim) {
+      return std::ranges::any_of(tenants[victim], [&](const auto& partition) {
+        return &partition.first->root() == &placement.device->root() ||
+               Contend(*partition.first, *placement.device);
+      });
+    };
+    if (std::ranges::any_of(preemption->victims, in_the_way)) {
+      claims().Withhold(*placement.device,
+                        absl::StrCat("it is being cleared for request ", staying_, " in line"));
+    } else {
+      claims().Reserve(*placement.device, placement.resources);
+    }
   }
   return preemption->victims.size();
 }

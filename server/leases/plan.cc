@@ -99,7 +99,10 @@ Plan MakePlan(std::span<const Part> parts, const Ledger& ledger,
   Plan plan = PlaceInTurn(parts, ledger, passing);
   if (!plan.refusal || parts.size() == 1) return plan;
 
-  const bool fits_when_idle = !PlaceInTurn(parts, ledger.Idle(), {}).refusal;
+  // What could never fit is refused for what an idle machine lacks.
+  Plan idle = PlaceInTurn(parts, ledger.Idle(), {});
+  const bool fits_when_idle = !idle.refusal;
+  if (!fits_when_idle) plan = std::move(idle);
   plan.refusal = fits_when_idle ? reason::kDevicesBusy : reason::kNoDevice;
   if (!fits_when_idle) plan.refusing_decision.explanation = "No device is left for it.";
   plan.refusing_decision.explanation.insert(

@@ -223,13 +223,33 @@ def test_preemption_ends_a_lease_after_the_grace(unstarted):
         assert api.active() == [firm.id, winner.id]
 
 
+HOST = {"id": "host", "backend": "native_cpu", "type": "cpu"}
+
+
+def test_a_preemption_keeps_only_its_units_of_a_device_that_has_room(unstarted):
+    with serving(unstarted, [gpu("g0"), HOST]) as api:
+        victim = api.take(WHOLE, preemptible=True)
+        urgent, _ = api.join(WHOLE, {"device": "cpu", "units": 1}, priority=1)
+        assert api.get(victim).notices
+        assert api.refusal({"device": "cpu"}) == BUSY
+        api.take({"device": "cpu", "units": 7})
+        urgent.cancel()
+
+
+def test_parts_that_can_never_fit_are_refused_for_that_and_keep_their_type(unstarted):
+    with serving(unstarted, [gpu("g0"), HOST]) as api:
+        assert api.refusal({"units": 1}, {"units": 1, "distinct_device": True}) == NO_DEVICE
+        api.take(units(1))
+        complaint = unstarted.fails(3, "lease", "acquire", "--cpus", 9)
+        assert "needs 9 units, has 8 leasable" in complaint
+
+
 def test_quotas_are_by_owner_and_by_type(unstarted):
     quotas = {
         "default": {"leases": 2, "gpu": {"units": 4, "memory": "4GiB"}},
         "owners": {"anonymous": {"gpu": {"units": 0}}},
     }
-    host = {"id": "host", "backend": "native_cpu", "type": "cpu"}
-    with serving(unstarted, [gpu("g0"), host], {"quotas": quotas}, TCP) as api:
+    with serving(unstarted, [gpu("g0"), HOST], {"quotas": quotas}, TCP) as api:
         small = {"memory_bytes": 1 << 20}
         assert api.refusal(units(5, **small), wait=MINUTE) == OVER_QUOTA
         assert api.refusal(units(1, memory_bytes=5 << 30)) == OVER_QUOTA

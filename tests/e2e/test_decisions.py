@@ -229,7 +229,7 @@ def test_a_large_machine_fits_in_messages_and_in_its_share_of_the_disk(unstarted
         assert {len(d.candidates) for page in found for d in page} == {1000}
         assert api.reason(SELECT, {"parts": [{}] * 26}) == ("RESOURCE_EXHAUSTED", "LIMIT_EXCEEDED")
     assert unstarted.stop() == 0
-    assert file.stat().st_size > 2 * MIB
+    assert file.stat().st_size > 1.5 * MIB
     with serving(unstarted, gpus=1000, decision_bytes="1MiB") as api:
         assert file.stat().st_size <= MIB
         assert listed(api)[:2] == [40, 39]

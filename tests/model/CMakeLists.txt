@@ -1,7 +1,5 @@
 find_package(SQLite3 REQUIRED)
 
-add_subdirectory(../unit/server ../unit/server)
-
 # It links with nothing: the model shares no code with the server.
 devbroker_library(model SOURCES grants.cc model.cc)
 
