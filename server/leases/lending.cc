@@ -137,10 +137,10 @@ bool Lessor::IsWanted(const Device& device, Ticket ticket) const {
 }
 
 Selection Lessor::Choose(const Part& part) const {
-  const Ledger& ledger = ledger_;
-  return Select(part, ledger.visible(), [&ledger](const Device& device) {
-    return ledger.OfferOf(device, {Use::kBorrowed, Use::kEnding});
-  });
+  return Select(part, ledger_.visible(),
+                [this](const Device& device) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+                  return ledger_.OfferOf(device, {Use::kBorrowed, Use::kEnding});
+                });
 }
 
 }  // namespace devbroker::server

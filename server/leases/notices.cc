@@ -22,9 +22,8 @@ Lessor::Ticket Lessor::Watch(const Caller& caller, const std::string& id, bool t
   Deferred after;
   const MutexLock lock(mutex_);
   const Ticket ticket = ++last_ticket_;
-  Audience& audience = audience_;
-  const auto tell = [&audience, &watcher, &after](absl::StatusOr<LeaseEvent> event) {
-    audience.Post(std::bind_front(watcher, std::move(event)), after);
+  const auto tell = [&](absl::StatusOr<LeaseEvent> event) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    audience_.Post(std::bind_front(watcher, std::move(event)), after);
   };
   const absl::StatusOr<LeaseEntry*> found = FindOwn(caller, id);
   if (!found.ok() || !dismissed_.ok()) {
