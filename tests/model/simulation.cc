@@ -32,7 +32,8 @@ void Simulation::Step() {
   }};
   int64_t lot = Below(1000);
   for (const auto& [weight, run] : kOperations) {
-    if ((lot -= weight) >= 0) continue;
+    lot -= weight;
+    if (lot >= 0) continue;
     (this->*run)();
     break;
   }
@@ -200,7 +201,7 @@ void Simulation::FailDisk() {
 void Simulation::StopSlowWork() {
   if (slow_stops_.empty()) return Renew();
   const auto chosen = AnyOf(slow_stops_);
-  const Stop stop = *chosen;
+  const Stop stop = *chosen;  // NOLINT(performance-unnecessary-copy-initialization): it is erased.
   slow_stops_.erase(chosen);
   model_.Count("slow stop");
   CallStopped(stop);

@@ -33,7 +33,7 @@ class ProxyTest : public testing::Test {
 
   std::shared_ptr<ContextProxy> Open(uint64_t budget_group) {
     return Await<absl::StatusOr<std::shared_ptr<ContextProxy>>>(
-               [&](auto done) { driver_.OpenContext({{0}}, budget_group, done); })
+               [&](const auto& done) { driver_.OpenContext({{0}}, budget_group, done); })
         .value();
   }
 
@@ -47,7 +47,7 @@ class ProxyTest : public testing::Test {
 
   absl::Status Write(ContextProxy& context, uint64_t bytes) {
     return Await<absl::Status>(
-        [&](auto done) { context.WriteBuffer(Options(), buffer_, *segment_, bytes, done); });
+        [&](const auto& done) { context.WriteBuffer(Options(), buffer_, *segment_, bytes, done); });
   }
 
   static constexpr uint64_t kBudget = 4 << 20;
@@ -63,12 +63,12 @@ TEST_F(ProxyTest, AddsAndHearsOfEveryCall) {
   const std::span values(reinterpret_cast<int32_t*>(segment_->memory().data()), 4);
   std::ranges::fill(values, 1);
   ASSERT_EQ(Write(*context, 16), absl::OkStatus());
-  const auto time = Await<absl::StatusOr<absl::Duration>>([&](auto done) {
+  const auto time = Await<absl::StatusOr<absl::Duration>>([&](const auto& done) {
     context->AddScalar(Options(), buffer_, {1, 2}, -3, done);
   });
   EXPECT_GT(time.value(), absl::ZeroDuration());
   const auto read = Await<absl::Status>(
-      [&](auto done) { context->ReadBuffer(Options(), buffer_, 0, *segment_, 16, done); });
+      [&](const auto& done) { context->ReadBuffer(Options(), buffer_, 0, *segment_, 16, done); });
   ASSERT_EQ(read, absl::OkStatus());
   EXPECT_THAT(values, ElementsAre(1, -2, -2, 1));
   EXPECT_THAT(heard_, ElementsAre("queue::0", "allocation::16", "write::16", "launch:add_scalar:0",

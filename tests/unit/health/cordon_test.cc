@@ -32,13 +32,13 @@ class CordonTest : public WardenFixture {
     Start(std::move(inventory));
   }
   absl::Status Cordon(const std::string& id, const std::string& reason = "bad fan") {
-    return Await([&](auto done) { warden_->Cordon({id, "root", reason}, done); });
+    return Await([&](const auto& done) { warden_->Cordon({id, "root", reason}, done); });
   }
   absl::Status Drain(const std::string& id, std::optional<absl::Duration> deadline) {
-    return Await([&](auto done) { warden_->Drain({id, "root"}, deadline, done); });
+    return Await([&](const auto& done) { warden_->Drain({id, "root"}, deadline, done); });
   }
   absl::Status Uncordon(const std::string& id) {
-    return Await([&](auto done) { warden_->Uncordon(id, done); });
+    return Await([&](const auto& done) { warden_->Uncordon(id, done); });
   }
   bool IsActive(const Lease& lease) { return lessor_->CheckActive(lease.record.id).ok(); }
 };

@@ -79,7 +79,7 @@ class SupervisionTest : public WardenFixture {
   }
   absl::StatusOr<Proxy> Open(const std::string& id = kSick) const { return BeginOpening(id).Get(); }
   absl::Status Write(ContextProxy& context) {
-    return Await([&](auto done) {
+    return Await([&](const auto& done) {
       context.WriteBuffer({.memory_limit = kGiB}, NewBufferHandle(), *segment_, 8, done);
     });
   }

@@ -88,7 +88,7 @@ class WardenFixture : public FolderTest {
   absl::StatusOr<Lease> Acquire(const std::string& id, bool allow_closed = false) {
     const Part part{.selector = IdSelector{id}, .size = UnitCount{1}, .allow_closed = allow_closed};
     return Await<absl::StatusOr<Lease>>(
-        [&](auto done) { lessor_->Acquire({.owner = "ann", .parts = {part}}, done); });
+        [&](const auto& done) { lessor_->Acquire({.owner = "ann", .parts = {part}}, done); });
   }
 
   // Collects the lease's events from now on.

@@ -48,10 +48,11 @@ class ThreadsTest : public FolderTest {
   }
 
   absl::StatusOr<Lease> Acquire(const LeaseRequest& request) {
-    return Await<Lease>([&](auto done) { lessor_->Acquire(request, done); });
+    return Await<Lease>([&](const auto& done) { lessor_->Acquire(request, done); });
   }
   absl::StatusOr<Lease> Release(const Caller& caller, const std::string& id) {
-    return Await<Lease>([&](auto done) { lessor_->End(caller, id, EndReason::kReleased, done); });
+    return Await<Lease>(
+        [&](const auto& done) { lessor_->End(caller, id, EndReason::kReleased, done); });
   }
 
   template <typename Round>
@@ -106,7 +107,7 @@ class ContentionTest : public ThreadsTest {
                                .priority = static_cast<int32_t>(random() % 3),
                                .preemptible = true};
     // The store's thread answers grants and stops work, so the books are kept in its order.
-    const absl::StatusOr<Lease> lease = Await<Lease>([&](auto done) {
+    const absl::StatusOr<Lease> lease = Await<Lease>([&](const auto& done) {
       const Lessor::Ticket ticket = lessor_->Acquire(
           request,
           [this, done](const absl::StatusOr<Lease>& answer) {
@@ -122,7 +123,7 @@ class ContentionTest : public ThreadsTest {
     const std::string& id = lease->record.id;
     const Activity::Use use = lease->activity->Begin();
     const Lessor::Ticket tie = lessor_->Watch(caller, id, /*tied=*/true, [](const auto&) {});
-    Await<Lease>([&](auto done) { lessor_->Renew(caller, id, done); }).IgnoreError();
+    Await<Lease>([&](const auto& done) { lessor_->Renew(caller, id, done); }).IgnoreError();
     lessor_->Relabel(caller, id, {.set = {{"a", "b"}}}, [](const auto&) {});
     if (random() % 2 == 0) lessor_->Withdraw(tie);
     if (random() % 2 == 0) Release(caller, id).IgnoreError();
@@ -130,7 +131,7 @@ class ContentionTest : public ThreadsTest {
 
   void BorrowOnce(const Caller& caller) {
     const absl::StatusOr<Loan> loan =
-        Await<Loan>([&](auto done) { lessor_->Borrow({caller.name}, done); });
+        Await<Loan>([&](const auto& done) { lessor_->Borrow({caller.name}, done); });
     if (HasReason(loan.status(), reason::kDevicesBusy)) return;
     ASSERT_TRUE(loan.ok()) << loan.status();
     Book(caller.name, loan->resources.units);
@@ -215,7 +216,7 @@ class DriverTest : public ThreadsTest {
     ASSIGN_OR_RETURN(const auto partition, workspaces.OpenPartition(caller, id, 0));
     std::vector<Awaited<JobReport>> additions;
     for (int i = 0; i < 3; ++i) {
-      const auto create = [&](auto done) { partition->CreateContext({""}, "", done); };
+      const auto create = [&](const auto& done) { partition->CreateContext({""}, "", done); };
       ASSIGN_OR_RETURN(const ContextInfo context, Await<ContextInfo>(create));
       additions.push_back(RunJob(caller, AddScalarRequest{{id, 0, context.id}, buffer, 1}));
     }
