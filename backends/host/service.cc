@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,13 @@
 #include "base/text.h"
 
 namespace devbroker::host {
+namespace {
+
+// The daemon orders requests that share memory, by sending one only after another's reply. That
+// order passes through its process, so this counter makes it one between this process's threads.
+std::atomic<uint64_t> replies_sent = 0;
+
+}  // namespace
 
 absl::Status Service::Run() {
   RETURN_IF_ERROR(channel_.Send(HelloPacket()));
@@ -24,6 +32,7 @@ absl::Status Service::Run() {
       Linger([&] { return poll(&socket, 1, 0) > 0; });
     const absl::StatusOr<Packet> packet = channel_.Receive();
     if (!packet.ok()) return absl::IsAborted(packet.status()) ? absl::OkStatus() : packet.status();
+    static_cast<void>(replies_sent.load(std::memory_order_acquire));
     wire::Request request;
     if (!request.ParseFromArray(packet->bytes.data(), static_cast<int>(packet->bytes.size()))) {
       return Error(reason::kDriverError, "the daemon sent a malformed request");
@@ -64,6 +73,7 @@ void Service::Respond(uint64_t id, absl::StatusOr<wire::Reply> result) {
   if (id == 0) return;
   wire::Reply reply = result.ok() ? *std::move(result) : ReplyWith(result.status());
   reply.set_id(id);
+  replies_sent.fetch_add(1, std::memory_order_release);
   channel_.Send(reply.SerializeAsString()).IgnoreError();  // Run() notices a closed socket.
 }
 

@@ -6,6 +6,8 @@ devbroker_test(cpu_instruction_sets_test
   SOURCES instruction_sets.cc kernels_test.cc
   DEPS $<LINK_LIBRARY:WHOLE_ARCHIVE,devbroker_conformance> devbroker::device_test devbroker::cpu
     PkgConfig::HIGHWAY)
+# It takes minutes under ThreadSanitizer, and what it varies is the instructions, not the threads.
+set_property(TEST cpu_instruction_sets_test PROPERTY LABELS "")
 
 devbroker_test(cpu_split_test
   SOURCES machine_xml.cc split_test.cc
