@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "server/leases/lessor.h"
+#include "server/rpc/paging.h"
 #include "server/rpc/to_api.h"
 #include "server/rpc/update_stream.h"
 
@@ -64,12 +65,9 @@ class DrainStreams::Stream final : public UpdateStream<v1::DrainDeviceResponse> 
   bool TakeNext(v1::DrainDeviceResponse& response) override {
     const std::optional<Holders> holders = std::exchange(unsent_, std::nullopt);
     if (!holders) return false;
-    constexpr size_t kEnoughBytes = size_t{2} << 20;  // Well within gRPC's limit on a message.
-    size_t bytes = 0;
-    for (const Lease& lease : holders->oldest) {
-      if (bytes > kEnoughBytes) break;
-      bytes += (*response.add_leases() = ToApi(lease)).ByteSizeLong();
-    }
+    // One page and no token: `remaining` says whether there are more.
+    FillPage(holders->oldest, holders->oldest.size(), *response.mutable_leases(),
+             [](const Lease& last) { return last.record.fencing_token; });
     response.set_remaining(static_cast<uint32_t>(holders->count));
     return true;
   }
