@@ -102,9 +102,11 @@ Plan MakePlan(std::span<const Part> parts, const Ledger& ledger,
   // What could never fit is refused for what an idle machine lacks.
   Plan idle = PlaceInTurn(parts, ledger.Idle(), {});
   const bool fits_when_idle = !idle.refusal;
-  if (!fits_when_idle) plan = std::move(idle);
+  if (!fits_when_idle) {
+    plan = std::move(idle);
+    plan.refusing_decision.explanation = "No device is left for it.";
+  }
   plan.refusal = fits_when_idle ? reason::kDevicesBusy : reason::kNoDevice;
-  if (!fits_when_idle) plan.refusing_decision.explanation = "No device is left for it.";
   plan.refusing_decision.explanation.insert(
       0, absl::StrCat(fits_when_idle ? "" : "The parts could never be served together. ", "Part ",
                       plan.placements.size() + 1, " of ", parts.size(),
