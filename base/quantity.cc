@@ -8,7 +8,7 @@
 #include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -53,6 +53,29 @@ std::optional<uint64_t> BytesPerUnit(absl::string_view unit) {
   return bytes;
 }
 
+// Takes a word such as "m", "min" or "minutes" from the front of `text`, and the spaces after it.
+std::optional<absl::Duration> ConsumeTimeUnit(absl::string_view& text) {
+  constexpr std::array<std::pair<absl::string_view, absl::Duration>, 8> kUnits = {{
+      {"ns", absl::Nanoseconds(1)},
+      {"us", absl::Microseconds(1)},
+      {"ms", absl::Milliseconds(1)},
+      {"s sec secs second seconds", absl::Seconds(1)},
+      {"m min mins minute minutes", absl::Minutes(1)},
+      {"h hr hrs hour hours", absl::Hours(1)},
+      {"d day days", absl::Hours(24)},
+      {"w week weeks", absl::Hours(7 * 24)},
+  }};
+  const absl::string_view word =
+      text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+  text = absl::StripLeadingAsciiWhitespace(text.substr(word.size()));
+  for (const auto& [words, unit] : kUnits) {
+    for (const absl::string_view known : absl::StrSplit(words, ' ')) {
+      if (word == known) return unit;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string Normalized(absl::string_view text) {
   return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
 }
@@ -86,15 +109,15 @@ absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text) {
   const std::string normalized = Normalized(text);
   absl::string_view rest = normalized;
   absl::Duration duration;
-  bool valid = false;
-  if (const std::optional<Decimal> number = ConsumeDecimal(rest)) {
-    valid = rest.empty() || rest == "d";
-    if (valid) {
-      duration = (rest.empty() ? absl::Seconds(1) : absl::Hours(24)) *
-                 (static_cast<double>(number->digits) / static_cast<double>(number->scale));
-    } else {
-      valid = absl::ParseDuration(absl::StrReplaceAll(normalized, {{" ", ""}}), &duration);
-    }
+  bool valid = true;
+  for (bool first = true; valid && (first || !rest.empty()); first = false) {
+    const std::optional<Decimal> number = ConsumeDecimal(rest);
+    const std::optional<absl::Duration> unit =
+        first && rest.empty() ? absl::Seconds(1) : ConsumeTimeUnit(rest);
+    valid = number && unit;
+    if (valid)
+      duration +=
+          *unit * (static_cast<double>(number->digits) / static_cast<double>(number->scale));
   }
   if (!valid || duration == absl::InfiniteDuration()) {
     return Error(reason::kBadRequest, Quote(text),

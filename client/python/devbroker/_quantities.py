@@ -22,8 +22,18 @@ MAX_INT64 = 2**63 - 1
 _NUMBER = r"([0-9]{1,19}(?:\.[0-9]{0,19})?|\.[0-9]{1,19})\s*"
 _SIZE = re.compile(rf"{_NUMBER}(?:([kmgtp])(i|ib|b)?|b)?")
 _SHARE = re.compile(rf"{_NUMBER}(?:(%)|/\s*{_NUMBER})?")
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SPAN = re.compile(rf"{_NUMBER}({'|'.join(_SECONDS)})\s*")
+_UNITS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "ms": 1e-3,
+    "s sec secs second seconds": 1,
+    "m min mins minute minutes": 60,
+    "h hr hrs hour hours": 3600,
+    "d day days": 86400,
+    "w week weeks": 7 * 86400,
+}
+_SECONDS = {word: count for words, count in _UNITS.items() for word in words.split()}
+_SPAN = re.compile(rf"{_NUMBER}({'|'.join(_SECONDS)})(?![a-z])\s*")
 
 
 def is_integer(value: object) -> bool:

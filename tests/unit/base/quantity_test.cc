@@ -36,7 +36,11 @@ TEST(Durations, AreReadAsPeopleWriteThem) {
   EXPECT_EQ(ParseDuration("1.5h").value(), absl::Minutes(90));
   EXPECT_EQ(ParseDuration("1h 30M").value(), absl::Minutes(90));
   EXPECT_EQ(ParseDuration("2d").value(), absl::Hours(48));
-  for (const char* text : {"", "soon", "-5s", "inf", "5x", "9999999999999999999h"}) {
+  EXPECT_EQ(ParseDuration("1d12h").value(), absl::Hours(36));
+  EXPECT_EQ(ParseDuration("1 week 2 hrs 10min").value(), absl::Hours(170) + absl::Minutes(10));
+  EXPECT_EQ(ParseDuration("0.1s").value(), absl::Milliseconds(100));
+  for (const char* text :
+       {"", "soon", "-5s", "inf", "5x", "1 5m", "1h30", "h", "9999999999999999999h"}) {
     EXPECT_FALSE(ParseDuration(text).ok()) << text;
   }
 }
