@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -228,6 +229,16 @@ def test_what_the_program_leaves_is_ended_before_the_release(broker, stage, stub
     assert ("left running" in job.said()) == stubborn
 
 
+def test_sigterm_cuts_the_clearing_up_short(broker, stage):
+    job, puppet = stage.play([*GPU0, "--grace", "1h"], "daemon", "SIGTERM")
+    os.kill(puppet.pid, signal.SIGUSR1)
+    puppet.daemon.caught("SIGTERM")
+    eventually(lambda: job.terminate() or job.poll() is not None)
+    assert job.end() == -signal.SIGUSR1
+    eventually(lambda: is_free(broker))
+    assert has_ended(puppet.daemon.pid)
+
+
 def test_a_lost_lease_keeps_its_units_until_the_last_process_is_gone(broker, stage):
     job, puppet = stage.play([*GPU0, "--grace", "1h"], "daemon", "SIGTERM")
     lease = only_lease(broker)["id"]
@@ -293,6 +304,21 @@ def test_killing_the_guardian_has_run_end_the_program(broker, stage, stopped):
     assert has_ended(puppet.daemon.pid)
     assert job.end() == RUN_FAILED
     assert "guardian" in job.said()
+
+
+def test_killing_all_that_name_the_program_spares_the_guardian(broker, stage):
+    job, puppet = stage.play([*GPU0, "--ttl", "1h"], "daemon")
+    guardian = parent_of(puppet.pid)
+    named = [
+        pid
+        for pid in (job.pid, guardian, puppet.pid)
+        if b"run_puppet.py" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    ]
+    assert named == [job.pid, puppet.pid]
+    for pid in reversed(named):
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: is_free(broker))
+    assert has_ended(puppet.daemon.pid)
 
 
 # Restarts
@@ -396,9 +422,15 @@ esac
 
 
 @pytest.mark.parametrize(
-    ("caught", "then"), [([], "echo 0"), (["SIGTERM"], "echo 0"), (["SIGTERM"], "exec sleep 600")]
+    ("revoked", "caught", "then"),
+    [
+        (False, [], "echo 0"),
+        (True, [], "echo 0"),
+        (True, ["SIGTERM"], "echo 0"),
+        (True, ["SIGTERM"], "exec sleep 600"),
+    ],
 )
-def test_mps_ends_a_clients_work_before_a_signal_ends_the_client(unstarted, stage, caught, then):
+def test_mps_ends_a_clients_work_before_a_signal_does(unstarted, stage, revoked, caught, then):
     start(unstarted, "mps: [gpu0]")
     puppet, record = stage.puppet(*caught), unstarted.folder / "terminated"
     control = unstarted.folder / "nvidia-cuda-mps-control"
@@ -408,7 +440,10 @@ def test_mps_ends_a_clients_work_before_a_signal_ends_the_client(unstarted, stag
     job = stage.run([*GPU0, "--share", "1/4", "--grace", "0.1s"], puppet.command, env)
     assert puppet.pid
     lease = only_lease(unstarted)
-    unstarted.ok("lease", "revoke", lease["id"])
+    if revoked:
+        unstarted.ok("lease", "revoke", lease["id"])
+    else:
+        job.terminate()
     assert job.end() == (-signal.SIGKILL if caught else -signal.SIGTERM)
     pipes = lease["program_settings"]["environment"]["CUDA_MPS_PIPE_DIRECTORY"]
     assert record.read_text() == f"{pipes} 40 {puppet.pid}\n"

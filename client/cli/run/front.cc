@@ -91,7 +91,8 @@ class Front {
       poll(waits.data(), waits.size(), -1);
       while (const std::optional<signalfd_siginfo> signal = signals.Next()) {
         // An impatient user need not wait for the clearing up, which the guardian then hurries.
-        if (status_ && signal->ssi_signo == SIGINT) return *status_;
+        if (status_ && (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGTERM))
+          return *status_;
         PassOn(*signal);
       }
       if (waits[1].revents != 0 && !HearGuardian()) return Conclude();

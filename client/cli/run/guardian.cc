@@ -90,7 +90,7 @@ class Guardian {
   }
 
   void Signal(int number) const {
-    if (!exited_) kill(launcher_.pid(), number);
+    if (!exited_) tree_.Signal(launcher_.pid(), number);
   }
 
   void FollowLease() {
@@ -233,7 +233,7 @@ absl::Status Guard(const Charge& charge) {
   // A mere process group of its own would keep the job's from ever counting as orphaned, and so a
   // stopped job from getting SIGHUP when its shell dies.
   setsid();
-  prctl(PR_SET_NAME, "run-guardian");
+  RenameProcess("run-guardian");
   CloseAllBut({STDERR_FILENO, changed.get(), launcher.fd(), charge.signals.fd(), charge.link.fd(),
                charge.lifeline.fd()});
   Guardian(charge, std::move(launcher), job, std::move(changed)).Run();

@@ -1,10 +1,15 @@
 #include "client/cli/run/process_tree.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <cstring>
 #include <map>
 
 #include "absl/strings/numbers.h"
@@ -19,7 +24,14 @@ namespace {
 constexpr absl::Duration kMpsPatienceBeforeSigterm = absl::Milliseconds(500);
 
 // Fields of /proc/PID/stat, counted from the one after the name.
-enum StatField : size_t { kState = 0, kParent = 1, kIgnoredSignals = 30, kCaughtSignals = 31 };
+enum StatField : size_t {
+  kState = 0,
+  kParent = 1,
+  kIgnoredSignals = 30,
+  kCaughtSignals = 31,
+  kArgumentsStart = 45,
+  kArgumentsEnd = 46
+};
 
 // Empty if the process has gone.
 std::vector<std::string> StatOf(pid_t process) {
@@ -33,6 +45,15 @@ std::vector<std::string> StatOf(pid_t process) {
 uint64_t NumberOf(const std::string& field) {
   uint64_t number = 0;
   return absl::SimpleAtoi(field, &number) ? number : 0;
+}
+
+bool Survives(const std::vector<std::string>& fields, int signal) {
+  constexpr std::array kHarmless = {SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP,
+                                    SIGTTIN, SIGTTOU, SIGURG,  SIGWINCH};
+  // These fields leave out the real-time signals.
+  if (signal >= SIGRTMIN || std::ranges::count(kHarmless, signal) > 0) return true;
+  const uint64_t handled = NumberOf(fields[kIgnoredSignals]) | NumberOf(fields[kCaughtSignals]);
+  return ((handled >> (signal - 1)) & 1) != 0;
 }
 
 }  // namespace
@@ -52,14 +73,22 @@ bool IsStopped(pid_t process) {
   return false;
 }
 
+void RenameProcess(const char* name) {
+  prctl(PR_SET_NAME, name);
+  const std::vector<std::string> fields = StatOf(getpid());
+  const auto start = reinterpret_cast<uintptr_t>(program_invocation_name);
+  if (fields.size() <= kArgumentsEnd || start != NumberOf(fields[kArgumentsStart])) return;
+  // This pads with zeros, and spares the last byte, which is one already.
+  std::strncpy(program_invocation_name, name, NumberOf(fields[kArgumentsEnd]) - start - 1);
+}
+
 std::vector<ProcessTree::Process> ProcessTree::Scan() const {
   std::multimap<pid_t, Process> by_parent;
   for (const int pid : NumberedEntries("/proc")) {
     const std::vector<std::string> fields = StatOf(pid);
     if (fields.empty() || spared_.contains(pid)) continue;
     const auto parent = static_cast<pid_t>(NumberOf(fields[kParent]));
-    const uint64_t handled = NumberOf(fields[kIgnoredSignals]) | NumberOf(fields[kCaughtSignals]);
-    by_parent.emplace(parent, Process{pid, parent, ((handled >> (SIGTERM - 1)) & 1) != 0});
+    by_parent.emplace(parent, Process{pid, parent, Survives(fields, SIGTERM)});
   }
   std::vector<Process> tree;
   const auto add_children = [&](pid_t parent) {
@@ -81,6 +110,16 @@ std::vector<pid_t> ProcessTree::Members() const {
   std::vector<pid_t> members;
   for (const Process& process : Scan()) members.push_back(process.pid);
   return members;
+}
+
+void ProcessTree::Signal(pid_t process, int number) const {
+  if (!mps_pipes_.empty()) {
+    const std::vector<std::string> fields = StatOf(process);
+    if (!fields.empty() && !Survives(fields, number)) {
+      TerminateMpsClients(mps_pipes_, {process}, kMpsPatienceBeforeSigterm);
+    }
+  }
+  kill(process, number);
 }
 
 void ProcessTree::Terminate() {

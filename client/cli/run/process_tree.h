@@ -17,6 +17,10 @@ namespace devbroker::cli {
 // Whether a signal has stopped the process.
 bool IsStopped(pid_t process);
 
+// Replaces this process's name and its whole command line, which would otherwise have the program's
+// words. `pkill -f train.py` must not reach the processes that clear up after it.
+void RenameProcess(const char* name);
+
 // The descendants of this process. It must be a subreaper, so that none can leave the tree.
 class ProcessTree {
  public:
@@ -32,6 +36,9 @@ class ProcessTree {
 
   // With those that have died and are not yet reaped.
   std::vector<pid_t> Members() const;
+
+  // Sends a signal to one process.
+  void Signal(pid_t process, int number) const;
 
   // Sends SIGTERM and SIGCONT: the first time to all, and later to orphans that have not had them.
   // So a process that cleans up can start others.

@@ -19,7 +19,7 @@ constexpr int kStopCheckMs = 50;
 
 // Linux signals a group's newest members first, so the witness has a signal before it is asked.
 [[noreturn]] void Testify(const Link& link) {
-  prctl(PR_SET_NAME, "run-witness");
+  RenameProcess("run-witness");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   CloseAllBut({link.fd()});
   while (const std::optional<Dispatch> question = link.Receive()) {
