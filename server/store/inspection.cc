@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "server/store/access_records.h"
 #include "server/store/database.h"
 #include "server/store/lease_rows.h"
 #include "server/store/schema.h"
@@ -63,7 +64,11 @@ constexpr std::array kRules = {
          "SELECT 'the usage of ' || device || ' is impossible' FROM usage "
          "WHERE end_time <= start_time OR device_micros NOT BETWEEN 0 AND 1 << 62 "
          "OR device_type NOT BETWEEN 1 AND 3"},
+    Rule{4,
+         "SELECT id || ' has an impossible role or hash' FROM tokens "
+         "WHERE role NOT BETWEEN 1 AND 3 OR (lease_id != '' AND role != 2) OR length(hash) != 64"},
 };
+static_assert(static_cast<int>(Role::kUser) == 2 && static_cast<int>(Role::kAdmin) == 3);
 static_assert(static_cast<int>(LeaseUse::kProgram) == 2);
 static_assert(static_cast<int>(hal::DeviceType::kAccelerator) == 3);
 static_assert(static_cast<int>(EndReason::kDrained) == 10);

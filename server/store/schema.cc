@@ -130,6 +130,31 @@ CREATE UNIQUE INDEX usage_by_hours ON usage (last_hour, first_hour, owner, devic
 -- When the machine was last known to be running.
 INSERT INTO counters SELECT 'alive_time', max(0, ifnull(max(time), 0))
 FROM (SELECT ifnull(end_time, create_time) AS time FROM leases UNION ALL SELECT time FROM decisions);
+)sql",
+                               R"sql(
+CREATE TABLE tokens (
+  id          TEXT PRIMARY KEY,
+  hash        TEXT NOT NULL,  -- The secret's SHA-256, in hex.
+  owner       TEXT NOT NULL,
+  role        INTEGER NOT NULL,
+  lease_id    TEXT NOT NULL,  -- Empty unless it is good for that lease alone.
+  description TEXT NOT NULL,
+  creator     TEXT NOT NULL,
+  parent_id   TEXT NOT NULL,  -- Of the token that it was made with, or empty.
+  create_time INTEGER NOT NULL,
+  expire_time INTEGER
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE admin_actions (
+  id         INTEGER PRIMARY KEY,
+  time       INTEGER NOT NULL,
+  admin      TEXT NOT NULL,
+  credential INTEGER NOT NULL,
+  token_id   TEXT NOT NULL,
+  action     TEXT NOT NULL,
+  target     TEXT NOT NULL,
+  detail     TEXT NOT NULL
+) STRICT;
 )sql"};
 static_assert(kSteps.size() == kFormatVersion);
 

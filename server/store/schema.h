@@ -10,7 +10,7 @@
 namespace devbroker::server {
 
 inline constexpr int64_t kApplicationId = 0x64766272;  // "dvbr"
-inline constexpr int64_t kFormatVersion = 3;
+inline constexpr int64_t kFormatVersion = 4;
 
 // Changes the format in one transaction. An empty database has version 0.
 absl::Status Migrate(Database& database, int64_t from_version, int64_t to_version);

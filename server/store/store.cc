@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "server/store/access_rows.h"
 #include "server/store/committer.h"
 #include "server/store/device_rows.h"
 #include "server/store/lease_rows.h"
@@ -59,6 +60,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   ASSIGN_OR_RETURN(recovered.last_fencing_token, ReadLastFencingToken(database));
   ASSIGN_OR_RETURN(recovered.devices, ReadDevices(database));
   ASSIGN_OR_RETURN(recovered.alive_time, ReadAliveTime(database));
+  ASSIGN_OR_RETURN(recovered.tokens, ReadTokens(database));
   ASSIGN_OR_RETURN(const History history, History::Open(database, retention));
   recovered.last_decision_id = history.inherited_id();
   auto committer = std::make_unique<Committer>(std::move(database), history);
@@ -179,6 +181,40 @@ void Store::Record(Decision decision) {
     return history.Add(database, decision);
   };
   Enqueue(Write{Kind::kAddition, std::move(apply)});
+}
+
+void Store::AddToken(TokenRecord token, Done committed) {
+  auto apply = [token = std::move(token)](Database& database, History&) {
+    return InsertToken(database, token);
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(Write{Kind::kAddition, std::move(apply), std::move(committed)});
+}
+
+void Store::DeleteTokens(std::vector<std::string> ids, Done committed) {
+  auto apply = [ids = std::move(ids)](Database& database, History&) {
+    for (const std::string& id : ids) RETURN_IF_ERROR(DeleteToken(database, id));
+    return absl::OkStatus();
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(Write{Kind::kCleanup, std::move(apply), std::move(committed)});
+}
+
+void Store::AddAdminAction(AdminAction action) {
+  auto apply = [action = std::move(action)](Database& database, History&) {
+    return InsertAdminAction(database, action);
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(Write{Kind::kCleanup, std::move(apply)});
+}
+
+void Store::FindAdminActions(int64_t before_id, uint32_t limit,
+                             Callback<std::vector<AdminAction>> found) {
+  const MutexLock lock(mutex_);
+  Enqueue([this, before_id, limit, found = std::move(found)] {
+    found(ReadAdminActions(committer_->database(), before_id, limit));
+    return true;
+  });
 }
 
 void Store::FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found) {

@@ -15,6 +15,7 @@
 #include "base/callback.h"
 #include "base/mutex.h"
 #include "base/unique_fd.h"
+#include "server/store/access_records.h"
 #include "server/store/database.h"
 #include "server/store/decision_reads.h"
 #include "server/store/device_record.h"
@@ -37,6 +38,7 @@ struct Recovered {
   uint64_t last_decision_id = 0;
   std::vector<DeviceRecord> devices;
   absl::Time alive_time;  // As last given to NoteAlive().
+  std::vector<TokenRecord> tokens;
 };
 
 // The daemon's durable state. One thread applies writes in order, and commits together all that
@@ -77,11 +79,18 @@ class Store {
   void Forget(uint64_t fencing_token);
   // Stores a decision that nothing waits for. It is dropped if the disk is far behind.
   void Record(Decision decision);
+  void AddToken(TokenRecord token, Done committed);
+  // If one of these two fails, it is still tried with each later commit.
+  void DeleteTokens(std::vector<std::string> ids, Done committed = nullptr);
+  void AddAdminAction(AdminAction action);
 
   // Newest first. Sees every earlier write.
   void FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found);
   // By owner, and then by device. Sees every earlier write.
   void FindUsage(UsageQuery query, Callback<std::vector<Usage>> found);
+  // Newest first. Sees every earlier write.
+  void FindAdminActions(int64_t before_id, uint32_t limit,
+                        Callback<std::vector<AdminAction>> found);
 
   // The id of the newest decision, which may not be stored yet.
   uint64_t LastDecisionId();

@@ -201,7 +201,7 @@ def refusal(broker):
         (lambda file: file.unlink(), "only its -wal file is left"),
         (lambda file: execute(file, "UPDATE partitions SET units = 'all'"), "the units 'all'"),
         (lambda file: execute(file, "PRAGMA application_id = 7"), "not a devbroker database"),
-        (lambda file: execute(file, "PRAGMA user_version = 4"), "format version 4"),
+        (lambda file: execute(file, "PRAGMA user_version = 99"), "format version 99"),
     ],
     ids=["empty", "cut short", "garbage", "missing", "nonsense", "foreign", "newer"],
 )

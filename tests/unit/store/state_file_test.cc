@@ -227,6 +227,22 @@ TEST_F(StateFileTest, Format2IsMigratedAndItsLeasesCountOnceTheirDeviceIsKnown) 
               ElementsAre(FieldsAre("root", "gpu0", hal::DeviceType::kGpu, 1)));
 }
 
+TEST_F(StateFileTest, Format3IsMigratedAndThenKeepsTokens) {
+  MakeFormat(3);
+  std::unique_ptr<Store> store = Open().value();
+  EXPECT_EQ(Ask(folder_ / "state.db.v3.backup", "PRAGMA user_version"), 3);
+  ASSERT_THAT(RecoveredLeases(), ElementsAre("1", "2 ended"));
+  EXPECT_EQ(recovered_.leases[0].use, LeaseUse::kProgram);
+  EXPECT_EQ(recovered_.devices.size(), 1);
+  EXPECT_EQ(Find(*store, {.limit = 100}).size(), 2);
+
+  store->AddToken({.id = "token-1", .hash = std::string(64, 'a'), .owner = "ada"}, nullptr);
+  store.reset();
+  store = Open().value();
+  ASSERT_EQ(recovered_.tokens.size(), 1);
+  EXPECT_EQ(recovered_.tokens[0].owner, "ada");
+}
+
 TEST_F(StateFileTest, TheBackupHasWhatOnlyTheLogHadAndReplacesNoOther) {
   MakeFormat(1);
   RunAndCrash("INSERT INTO labels VALUES (2, 'only in', 'the log')");
@@ -239,7 +255,7 @@ TEST_F(StateFileTest, TheBackupHasWhatOnlyTheLogHadAndReplacesNoOther) {
   EXPECT_EQ(Ask(second, "PRAGMA user_version"), 1);
   EXPECT_EQ(Ask(second, "SELECT count(*) FROM labels"), 3);
   EXPECT_EQ(Ask(second, "SELECT count(*) FROM candidates"), 21);
-  EXPECT_EQ(Ask(file_, "PRAGMA user_version"), 3);
+  EXPECT_EQ(Ask(file_, "PRAGMA user_version"), 4);
 }
 
 TEST_F(StateFileTest, NothingIsMigratedWithoutABackup) {
