@@ -19,9 +19,10 @@ add_link_options(LINKER:--as-needed)
 
 if(DEVBROKER_SANITIZER)
   set(_sanitize_asan -fsanitize=address,undefined -fno-sanitize-recover=undefined)
+  set(_sanitize_fuzz ${_sanitize_asan} -fsanitize=fuzzer-no-link)
   set(_sanitize_tsan -fsanitize=thread)
   if(NOT DEFINED _sanitize_${DEVBROKER_SANITIZER})
-    message(FATAL_ERROR "DEVBROKER_SANITIZER is '${DEVBROKER_SANITIZER}'; it must be asan or tsan")
+    message(FATAL_ERROR "DEVBROKER_SANITIZER is '${DEVBROKER_SANITIZER}'; it must be asan, tsan or fuzz")
   endif()
   # Optimizing instrumented code takes far longer than the tests gain by it. NDEBUG stays, since
   # the system's Abseil and gRPC lay out their types by it.

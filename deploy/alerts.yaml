@@ -64,10 +64,18 @@ groups:
           summary: "MPS has failed for {{ $labels.device }} on {{ $labels.instance }}"
           description: "New shares of it are only advisory. Run `devbroker doctor` there."
 
+      - alert: DevbrokerLeaseStuck
+        expr: devbroker_longest_ending_seconds > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: "A lease on {{ $labels.instance }} has kept its units for ten minutes past its end"
+          description: "Its program or its driver has not stopped. `devbroker doctor` names it."
+
       - alert: DevbrokerLongWait
         expr: devbroker_longest_wait_seconds > 3600
         labels:
           severity: info
         annotations:
           summary: "A request on {{ $labels.instance }} has waited for over an hour"
-          description: "`devbroker top` shows what it waits for, and which leases are idle."
+          description: "`devbroker top` shows what it waits for, and who holds that."

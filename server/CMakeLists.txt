@@ -4,8 +4,8 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(PROMETHEUS_CORE REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
 pkg_check_modules(PROMETHEUS_PULL REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-pull)
 
-foreach(folder clock drivers inventory selection programs store leases health mps jobs metrics rpc
-    daemon)
+foreach(folder clock drivers inventory selection programs store leases access health mps jobs metrics
+    rpc daemon)
   add_subdirectory(${folder})
 endforeach()
 

@@ -45,6 +45,10 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--config", flags.config, "A YAML file of settings, which flags override")
       ->type_name("FILE");
   add("--listen", "listen", "ADDRESS", "unix:PATH or HOST:PORT; may be repeated")->take_all();
+  add("--token-socket", "token_socket", "PATH", "A socket for containers, which takes only tokens");
+  add("--tls-cert", "tls.certificate", "FILE", "The daemon's certificate for TCP, as PEM");
+  add("--tls-key", "tls.key", "FILE", "Its private key");
+  add("--tls-client-ca", "tls.client_ca", "FILE", "The CA whose client certificates name users");
   app.add_flag("--insecure", flags.insecure,
                "Serve TCP without TLS, with every caller as the user `anonymous`");
   add("--metrics", "metrics", "HOST:PORT", "Serve Prometheus metrics over HTTP, at /metrics");
@@ -70,8 +74,8 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
 absl::StatusOr<Settings> SettingsFrom(const Flags& flags) {
   Settings settings;
   if (!flags.config.empty()) RETURN_IF_ERROR(ReadConfigFile(flags.config, settings));
-  settings.insecure |= flags.insecure;
-  if (!flags.settings.at("listen")->empty()) settings.listen.clear();
+  settings.doors.insecure |= flags.insecure;
+  if (!flags.settings.at("listen")->empty()) settings.doors.listen.clear();
   for (const auto& [key, option] : flags.settings) {
     for (const std::string& value : option->results()) {
       RETURN_IF_ERROR(ApplySetting(key, value, option->get_name(), settings));

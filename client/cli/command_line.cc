@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "client/cli/access_commands.h"
 #include "client/cli/conditions.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/grammar.h"
@@ -28,9 +29,9 @@ constexpr uint32_t kMaxParts = 256;
 
 constexpr const char* kRunForm = ", as in 'devbroker run --device gpu -- python train.py'";
 
-// The flags of `run` that say nothing of a new lease.
-constexpr std::array<std::string_view, 5> kPlainRunFlags = {"--server", "--json", "--lease",
-                                                            "--grace", "--quiet"};
+// The flags of `run` that say nothing of a new lease, besides kConnectionFlags.
+constexpr std::array<std::string_view, 4> kPlainRunFlags = {"--json", "--lease", "--grace",
+                                                            "--quiet"};
 
 constexpr const char* kMainFooter = R"(Examples:
   devbroker devices
@@ -41,6 +42,9 @@ constexpr const char* kMainFooter = R"(Examples:
 Environment:
   DEVBROKER_SERVER  the daemon's address, if --server is not given
   DEVBROKER_LEASE   the lease for commands that name no lease or device
+  DEVBROKER_TOKEN   a token's secret
+  DEVBROKER_TOKEN_FILE, DEVBROKER_TLS_CA, DEVBROKER_TLS_CERT and
+  DEVBROKER_TLS_KEY stand for the flags of those names
 
 Exit codes:
   0  done                         3  no device can serve the request now
@@ -238,7 +242,8 @@ void AddLease(CommandSyntax program, Arguments& arguments) {
                   "CPUs, nor ends a program when the lease ends.")
       .Value("ID", "", "The lease (default: DEVBROKER_LEASE)", arguments.lease_id, ParseText);
   add_by_id("renew", "Start a lease's TTL again", RunLeaseRenew);
-  lease.AddCommand("list", "List everyone's active leases", RunLeaseList, {"lease list"});
+  lease.AddCommand("list", "List your active leases, or as an admin everyone's", RunLeaseList,
+                   {"lease list"});
   add_by_id("watch", "Print what happens to a lease, until it ends", RunLeaseWatch);
   AddLabelCommand(lease, arguments);
   add_by_id("release", "End a lease, with its jobs and buffers", RunLeaseRelease);
@@ -279,7 +284,8 @@ void AddRun(CommandSyntax program, Arguments& arguments) {
 std::optional<std::string> FirstRequestFlag(Words words) {
   for (const std::string_view word : words) {
     const std::string name(word.substr(0, word.find('=')));
-    if (name.starts_with("--") && std::ranges::find(kPlainRunFlags, name) == kPlainRunFlags.end()) {
+    if (name.starts_with("--") && std::ranges::count(kPlainRunFlags, name) == 0 &&
+        std::ranges::count(kConnectionFlags, name) == 0) {
       return name;
     }
   }
@@ -398,7 +404,7 @@ bool NamesRun(int argc, const char* const* argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string_view word = argv[i];
     if (word == "--" || !word.starts_with('-')) return word == "run";
-    if (word == "--server") ++i;
+    if (std::ranges::count(kConnectionFlags, word) > 0) ++i;
   }
   return false;
 }
@@ -407,8 +413,7 @@ absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv) {
   Arguments arguments;
   Grammar grammar("devbroker", "Lease this machine's compute devices, and run jobs on them.");
   const CommandSyntax program = grammar.program();
-  program.Value("--server", "ADDRESS", "The daemon: unix:PATH or HOST:PORT", arguments.server,
-                ParseText);
+  AddConnectionFlags(program, arguments);
   program.Switch("--json", "Print JSON, also for an error", arguments.json);
   AddDevices(program, arguments);
   AddSelect(program, arguments);
@@ -420,6 +425,7 @@ absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv) {
   AddCheck(program, arguments);
   AddDevice(program, arguments);
   AddOperatorCommands(program, arguments);
+  AddAccessCommands(program, arguments);
   program.AddCommand("version", "Show the versions of the client, the daemon and its drivers",
                      RunVersion, {"version", "version --json"});
   grammar.Finish(absl::StrCat("devbroker ", Version(), " (", GitRevision(), ")"), kMainFooter);

@@ -26,6 +26,7 @@ inline constexpr absl::Duration kRestartPatience = absl::Minutes(1);
 // A command line, parsed. Each command reads the fields that it has flags for.
 struct Arguments {
   std::string server;
+  Credentials credentials;
   bool json = false;
   bool verbose = false;
   bool count_only = false;
@@ -69,6 +70,9 @@ struct Arguments {
   std::vector<std::string> program;
   absl::Duration grace = absl::Seconds(10);
   bool quiet = false;
+
+  TokenOptions token;
+  std::string token_id;
 
   OperatorArguments ops;
 };

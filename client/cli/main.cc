@@ -1,12 +1,15 @@
 // devbroker, the command line.
 
 #include <fcntl.h>
+#include <grpc/support/log.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <string_view>
 
+#include "client/cli/access_commands.h"
 #include "client/cli/command_line.h"
 #include "client/cli/console.h"
 #include "client/cli/exit_code.h"
@@ -26,6 +29,8 @@ void PrepareProcess() {
     if (fcntl(fd, F_GETFD) >= 0) continue;
     open("/dev/null", O_CLOEXEC | (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY));
   }
+  // gRPC logs each failed handshake, which the command's own error explains better.
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
 }
 
 ExitCode Run(int argc, const char* const* argv) {
@@ -41,6 +46,7 @@ ExitCode Run(int argc, const char* const* argv) {
     const bool json = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc;
     return fail(invocation.status(), json);
   }
+  ExportCredentials(invocation->arguments.credentials);
   const absl::Status status = invocation->command != nullptr
                                   ? invocation->command(invocation->arguments, console)
                                   : console.Print(invocation->text);

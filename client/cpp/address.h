@@ -11,6 +11,8 @@
 namespace devbroker::internal {
 
 struct Address {
+  bool is_tcp() const { return target.starts_with("dns:"); }
+
   std::string text;    // "unix:PATH" or "HOST:PORT".
   std::string target;  // The URI for gRPC.
   bool local = false;  // It is on this machine, so no proxy can reach it.

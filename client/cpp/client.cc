@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/locations.h"
@@ -27,34 +28,51 @@ std::optional<std::string> Variable(const char* name) {
 
 using OpenResult = absl::StatusOr<std::shared_ptr<const internal::Connection>>;
 
-OpenResult Open(const std::string& text, const ConnectOptions& options) {
+OpenResult Open(const std::string& text, const internal::Secrets& secrets,
+                const ConnectOptions& options) {
   ASSIGN_OR_RETURN(const internal::Address address, internal::ParseAddress(text));
-  return internal::Connection::Open(address, options);
+  return internal::Connection::Open(address, secrets, options);
+}
+
+// A failed handshake says little of its cause, least of all to the side that was turned away.
+const char* AdviceFor(const std::string& address, const internal::Secrets& secrets,
+                      absl::string_view cause) {
+  const bool answered = !absl::StrContains(cause, "refused") &&
+                        !absl::StrContains(cause, "resolve") &&
+                        !absl::StrContains(cause, "did not answer");
+  if (!answered || !internal::ParseAddress(address)->is_tcp()) {
+    return "check the address, and that devbrokerd is running";
+  }
+  if (!secrets.any())
+    return "if it serves TLS, give its CA certificate, and a token or a client certificate";
+  return "check that it serves TLS, that its certificate has this name and is signed by the CA, "
+         "and that your own, if any, is valid";
 }
 
 // `origin` is added to the address in an error, to say where it came from.
 OpenResult OpenNamed(const std::string& address, absl::string_view origin,
-                     const ConnectOptions& options) {
-  OpenResult connection = Open(address, options);
+                     const internal::Secrets& secrets, const ConnectOptions& options) {
+  OpenResult connection = Open(address, secrets, options);
   const absl::Status& status = connection.status();
   if (HasReason(status, reason::kBadRequest)) {
     return Error(reason::kBadRequest, status.message(), origin);
   }
   if (!absl::IsUnavailable(status)) return connection;
-  return absl::UnavailableError(
-      absl::StrCat("can't reach a daemon at ", Printable(address), origin, ": ", status.message(),
-                   "; check the address, and that devbrokerd is running"));
+  return absl::UnavailableError(absl::StrCat("can't reach a daemon at ", Printable(address), origin,
+                                             ": ", status.message(), "; ",
+                                             AdviceFor(address, secrets, status.message())));
 }
 
-OpenResult OpenDefault(const ConnectOptions& options) {
+OpenResult OpenDefault(const internal::Secrets& secrets, const ConnectOptions& options) {
   std::vector<std::string> sockets;
   if (const auto own = UserSocket()) sockets.push_back(own->string());
   sockets.emplace_back(kSystemSocket);
 
   std::vector<std::string> failures;
   for (const std::string& socket : sockets) {
-    OpenResult connection = Open("unix:" + socket, options);
-    if (connection.ok() || absl::IsPermissionDenied(connection.status())) return connection;
+    OpenResult connection = Open("unix:" + socket, secrets, options);
+    const absl::Status& status = connection.status();
+    if (!absl::IsUnavailable(status) && !HasReason(status, reason::kBadRequest)) return connection;
     failures.push_back(absl::StrCat(Printable(socket), " (", connection.status().message(), ")"));
   }
   return absl::UnavailableError(
@@ -88,13 +106,14 @@ std::optional<std::string> DefaultLeaseId() { return Variable("DEVBROKER_LEASE")
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
   const std::optional<std::string> named = Variable("DEVBROKER_SERVER");
+  ASSIGN_OR_RETURN(const internal::Secrets secrets, internal::ReadSecrets(options.credentials));
   OpenResult connection;
   if (!address.empty()) {
-    connection = OpenNamed(address, "", options);
+    connection = OpenNamed(address, "", secrets, options);
   } else if (named) {
-    connection = OpenNamed(*named, " (from DEVBROKER_SERVER)", options);
+    connection = OpenNamed(*named, " (from DEVBROKER_SERVER)", secrets, options);
   } else {
-    connection = OpenDefault(options);
+    connection = OpenDefault(secrets, options);
   }
   RETURN_IF_ERROR(connection.status());
   return Client(*std::move(connection));

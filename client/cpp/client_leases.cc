@@ -11,6 +11,7 @@
 #include "client/cpp/lease_follower.h"
 #include "client/cpp/lease_keeper.h"
 #include "client/cpp/messages.h"
+#include "client/cpp/pages.h"
 #include "devbroker/client.h"
 
 namespace devbroker {
@@ -29,20 +30,6 @@ absl::StatusOr<v1::Lease> CallOnLease(const internal::Connection& connection, co
   request.set_lease_id(id);
   ASSIGN_OR_RETURN(auto response, connection.Call(request));
   return std::move(*response.mutable_lease());
-}
-
-// Gathers the field `items` from every page of a listing.
-template <typename Request, typename Response, typename Item>
-absl::StatusOr<std::vector<Item>> AllPages(
-    const internal::Connection& connection, Request request,
-    google::protobuf::RepeatedPtrField<Item>* (Response::*items)()) {
-  std::vector<Item> all;
-  do {
-    ASSIGN_OR_RETURN(Response page, connection.Call(request));
-    for (Item& item : *(page.*items)()) all.push_back(std::move(item));
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return all;
 }
 
 }  // namespace
@@ -80,7 +67,14 @@ absl::StatusOr<v1::Lease> Client::GetLease(const std::string& id) const {
 }
 
 absl::StatusOr<std::vector<v1::Lease>> Client::Leases() const {
-  return AllPages(*connection_, v1::ListLeasesRequest(), &v1::ListLeasesResponse::mutable_leases);
+  return internal::AllPages(*connection_, v1::ListLeasesRequest(),
+                            &v1::ListLeasesResponse::mutable_leases);
+}
+
+absl::StatusOr<std::vector<v1::Lease>> Client::Holders() const {
+  v1::ListLeasesRequest request;
+  request.set_include_ending(true);
+  return internal::AllPages(*connection_, request, &v1::ListLeasesResponse::mutable_leases);
 }
 
 absl::StatusOr<v1::Lease> Client::RenewLease(const std::string& id) const {
@@ -128,13 +122,13 @@ absl::StatusOr<Occupation> Client::OccupyLease(const std::string& id,
 }
 
 absl::StatusOr<std::vector<v1::Waiter>> Client::Waiters() const {
-  return AllPages(*connection_, v1::ListWaitersRequest(),
-                  &v1::ListWaitersResponse::mutable_waiters);
+  return internal::AllPages(*connection_, v1::ListWaitersRequest(),
+                            &v1::ListWaitersResponse::mutable_waiters);
 }
 
 absl::StatusOr<std::vector<v1::Usage>> Client::Usage(const v1::GetUsageRequest& request) const {
   RETURN_IF_ERROR(internal::CheckUtf8("the owner", request.owner()));
-  return AllPages(*connection_, request, &v1::GetUsageResponse::mutable_usage);
+  return internal::AllPages(*connection_, request, &v1::GetUsageResponse::mutable_usage);
 }
 
 }  // namespace devbroker

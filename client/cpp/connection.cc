@@ -50,6 +50,12 @@ grpc::ChannelArguments ArgumentsFor(const Address& address) {
   return arguments;
 }
 
+std::shared_ptr<grpc::ChannelCredentials> TransportFor(const Address& address,
+                                                       const Secrets& secrets) {
+  if (!address.is_tcp() || !secrets.any()) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({secrets.ca, secrets.key, secrets.certificate});
+}
+
 // gRPC puts the system's words last, after the layers that they passed through.
 std::string CauseOf(const grpc::Status& status) {
   const std::string& message = status.error_message();
@@ -144,19 +150,21 @@ absl::Status NoAnswer(absl::string_view subject, absl::Duration timeout) {
       absl::StrCat(subject, " did not answer within ", absl::FormatDuration(timeout)));
 }
 
-Channel::Channel(const Address& address)
+Channel::Channel(const Address& address, const Secrets& secrets)
     : address_(Printable(address.text)),
-      channel_(grpc::CreateCustomChannel(address.target, grpc::InsecureChannelCredentials(),
+      authorization_(secrets.token.empty() ? "" : "Bearer " + secrets.token),
+      channel_(grpc::CreateCustomChannel(address.target, TransportFor(address, secrets),
                                          ArgumentsFor(address))) {}
 
 void Channel::Prepare(grpc::ClientContext& context, absl::Duration timeout) const {
   if (timeout != absl::InfiniteDuration()) {
     context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   }
-  AwaitReconnection(timeout);
+  PrepareStream(context, timeout);
 }
 
-void Channel::AwaitReconnection(absl::Duration timeout) const {
+void Channel::PrepareStream(grpc::ClientContext& context, absl::Duration timeout) const {
+  if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
   // A failed channel fails calls at once, and reconnects promptly only while a thread waits on it.
   if (channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
     channel_->WaitForConnected(absl::ToChronoTime(absl::Now() + std::min(timeout, kReconnectWait)));
@@ -166,6 +174,8 @@ void Channel::AwaitReconnection(absl::Duration timeout) const {
 absl::Status Channel::Explain(const grpc::Status& status) const {
   absl::Status error = FromGrpcStatus(status);
   if (error.ok() || !ReasonOf(error).empty()) return error;
+  // The daemon has cut the call off, and gRPC sends no details then.
+  if (absl::IsUnauthenticated(error)) return MakeError(reason::kUnauthenticated, error.message());
   if (absl::IsDeadlineExceeded(error)) {
     return absl::DeadlineExceededError("the call did not finish within its timeout");
   }
@@ -183,12 +193,17 @@ absl::Status Channel::Explain(const grpc::Status& status) const {
 }
 
 absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(const Address& address,
+                                                                   const Secrets& secrets,
                                                                    const ConnectOptions& options) {
-  auto connection = std::make_shared<const Connection>(address, options);
-  grpc::ClientContext context;
-  connection->stubs_->main.Prepare(context, options.connect_timeout);
-  v1::GetVersionResponse version;
-  const grpc::Status status = connection->stubs_->version.GetVersion(&context, {}, &version);
+  auto connection = std::make_shared<const Connection>(address, secrets, options);
+  grpc::Status status;
+  Retry retry({.patience = absl::ZeroDuration(), .timeout = options.connect_timeout});
+  do {
+    grpc::ClientContext context;
+    connection->stubs_->main.Prepare(context, retry.left());
+    v1::GetVersionResponse version;
+    status = connection->stubs_->version.GetVersion(&context, {}, &version);
+  } while (retry.After(FromGrpcStatus(status)));
   switch (status.error_code()) {
     case grpc::OK:
       return connection;
@@ -202,10 +217,11 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(const Address
   }
 }
 
-Connection::Connection(const Address& address, const ConnectOptions& options)
+Connection::Connection(const Address& address, const Secrets& secrets,
+                       const ConnectOptions& options)
     : address_(address.text),
       local_(address.local),
-      stubs_(std::make_unique<Stubs>(address, options)) {}
+      stubs_(std::make_unique<Stubs>(address, secrets, options)) {}
 
 Connection::~Connection() = default;
 
@@ -350,6 +366,30 @@ absl::StatusOr<v1::ListProcessesResponse> Connection::Call(
 
 absl::StatusOr<v1::GetUsageResponse> Connection::Call(const v1::GetUsageRequest& request) const {
   return Prompt(*stubs_, stubs_->usage, &v1::UsageService::Stub::GetUsage, request);
+}
+
+absl::StatusOr<v1::GetCallerResponse> Connection::Call(const v1::GetCallerRequest& request) const {
+  return Prompt(*stubs_, stubs_->identity, &v1::IdentityService::Stub::GetCaller, request);
+}
+
+absl::StatusOr<v1::ListTokensResponse> Connection::Call(
+    const v1::ListTokensRequest& request) const {
+  return Prompt(*stubs_, stubs_->tokens, &v1::TokenService::Stub::ListTokens, request);
+}
+
+absl::StatusOr<v1::ListAdminActionsResponse> Connection::Call(
+    const v1::ListAdminActionsRequest& request) const {
+  return Prompt(*stubs_, stubs_->admin, &v1::AdminService::Stub::ListAdminActions, request);
+}
+
+absl::StatusOr<v1::CreateTokenResponse> Connection::Call(
+    const v1::CreateTokenRequest& request) const {
+  return Once(*stubs_, stubs_->tokens, &v1::TokenService::Stub::CreateToken, request);
+}
+
+absl::StatusOr<v1::RevokeTokenResponse> Connection::Call(
+    const v1::RevokeTokenRequest& request) const {
+  return Once(*stubs_, stubs_->tokens, &v1::TokenService::Stub::RevokeToken, request);
 }
 
 absl::StatusOr<v1::AcquireLeaseResponse> Connection::CallOnce(

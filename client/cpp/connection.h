@@ -13,6 +13,7 @@
 #include "client/cpp/address.h"
 #include "client/cpp/chunk_reader.h"
 #include "client/cpp/feed.h"
+#include "client/cpp/secrets.h"
 #include "devbroker/connect_options.h"
 #include "devbroker/tensor.h"
 #include "devbroker/v1/admin.pb.h"
@@ -22,6 +23,7 @@
 #include "devbroker/v1/device.pb.h"
 #include "devbroker/v1/job.pb.h"
 #include "devbroker/v1/lease.pb.h"
+#include "devbroker/v1/token.pb.h"
 #include "devbroker/v1/usage.pb.h"
 #include "devbroker/v1/version.pb.h"
 
@@ -38,9 +40,10 @@ class Connection {
   // Succeeds once the daemon has answered a call. UNAVAILABLE's message is the bare cause, such as
   // "Connection refused".
   static absl::StatusOr<std::shared_ptr<const Connection>> Open(const Address& address,
+                                                                const Secrets& secrets,
                                                                 const ConnectOptions& options);
 
-  Connection(const Address& address, const ConnectOptions& options);
+  Connection(const Address& address, const Secrets& secrets, const ConnectOptions& options);
   ~Connection();
 
   const std::string& address() const { return address_; }
@@ -76,10 +79,17 @@ class Connection {
   absl::StatusOr<v1::ListWaitersResponse> Call(const v1::ListWaitersRequest& request) const;
   absl::StatusOr<v1::ListProcessesResponse> Call(const v1::ListProcessesRequest& request) const;
   absl::StatusOr<v1::GetUsageResponse> Call(const v1::GetUsageRequest& request) const;
+  absl::StatusOr<v1::GetCallerResponse> Call(const v1::GetCallerRequest& request) const;
+  absl::StatusOr<v1::ListTokensResponse> Call(const v1::ListTokensRequest& request) const;
+  absl::StatusOr<v1::ListAdminActionsResponse> Call(
+      const v1::ListAdminActionsRequest& request) const;
   // These are not tried again: what they delete does not outlive a daemon.
   absl::StatusOr<v1::DeleteSubDeviceResponse> Call(const v1::DeleteSubDeviceRequest& request) const;
   absl::StatusOr<v1::DeleteContextResponse> Call(const v1::DeleteContextRequest& request) const;
   absl::StatusOr<v1::DeleteBufferResponse> Call(const v1::DeleteBufferRequest& request) const;
+  // Nor these, which would not give the same answer twice.
+  absl::StatusOr<v1::CreateTokenResponse> Call(const v1::CreateTokenRequest& request) const;
+  absl::StatusOr<v1::RevokeTokenResponse> Call(const v1::RevokeTokenRequest& request) const;
   // Nor are these. `patience` replaces the call timeout if it is shorter.
   absl::StatusOr<v1::AcquireLeaseResponse> CallOnce(const v1::AcquireLeaseRequest& request) const;
   absl::StatusOr<v1::RenewLeaseResponse> CallOnce(const v1::RenewLeaseRequest& request,

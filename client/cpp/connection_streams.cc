@@ -76,7 +76,7 @@ class CallFeed final : public Feed<Message> {
   CallFeed(const Channel& channel, Stub& stub, Start start, const Request& request,
            absl::Duration timeout)
       : channel_(channel) {
-    channel.AwaitReconnection(timeout);
+    channel.PrepareStream(context_, timeout);
     stream_ = (stub.*start)(&context_, request, &events_, this);
   }
   CallFeed(const CallFeed&) = delete;

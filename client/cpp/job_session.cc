@@ -21,7 +21,7 @@ constexpr size_t kMaxIdleSessions = 8;
 class JobSessions::Session {
  public:
   Session(const Channel& channel, v1::JobService::Stub& stub, absl::Duration timeout) {
-    channel.AwaitReconnection(timeout);
+    channel.PrepareStream(context_, timeout);
     context_.set_initial_metadata_corked(true);  // The call starts with its first job.
     stream_ = stub.PrepareAsyncRunJobs(&context_, &events_);
     stream_->StartCall(nullptr);

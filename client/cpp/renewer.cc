@@ -22,7 +22,8 @@ constexpr absl::Duration kLongestTtl = absl::Hours(24 * 365);
 
 // Whether asking again can't help.
 bool IsFinal(const absl::Status& status) {
-  return MeansLeaseIsGone(status) || HasReason(status, reason::kNotAllowed);
+  return MeansLeaseIsGone(status) || HasReason(status, reason::kNotAllowed) ||
+         HasReason(status, reason::kUnauthenticated);
 }
 
 Renewer::Clock::time_point After(Renewer::Clock::time_point time, absl::Duration duration) {

@@ -42,7 +42,9 @@ Retry::Retry(Limits limits)
 bool Retry::After(const absl::Status& result) {
   if (result.ok()) return false;
   const bool away = absl::IsUnavailable(result);
-  if (!away && !HasReason(result, reason::kLeaseUnsettled)) return false;
+  const bool passing =
+      HasReason(result, reason::kLeaseUnsettled) || DetailsOf(result).contains("transient");
+  if (!away && !passing) return false;
   std::optional<Countdown>& patience = away ? away_ : unsettled_;
   if (!patience) patience.emplace(away ? limits_.patience : kSettlingTime);
   if (patience->over()) return false;

@@ -29,8 +29,9 @@ class Countdown {
 // Sleeps for a finite time, or until `stop` is requested, and then returns false.
 bool Pause(absl::Duration duration, const std::stop_token& stop);
 
-// Paces the attempts at one call. Two failures pass by themselves: UNAVAILABLE, and
-// LEASE_UNSETTLED, which is worth a few seconds for any call, since the daemon has done nothing.
+// Paces the attempts at one call. UNAVAILABLE passes by itself. So do LEASE_UNSETTLED and a limit
+// that is `transient`, which are worth a few seconds for any call, since the daemon has done
+// nothing.
 class Retry {
  public:
   struct Limits {

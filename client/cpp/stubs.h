@@ -8,11 +8,13 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "client/cpp/address.h"
 #include "client/cpp/job_session.h"
+#include "client/cpp/secrets.h"
 #include "devbroker/connect_options.h"
 #include "devbroker/v1/admin.grpc.pb.h"
 #include "devbroker/v1/buffer.grpc.pb.h"
@@ -21,6 +23,7 @@
 #include "devbroker/v1/device.grpc.pb.h"
 #include "devbroker/v1/job.grpc.pb.h"
 #include "devbroker/v1/lease.grpc.pb.h"
+#include "devbroker/v1/token.grpc.pb.h"
 #include "devbroker/v1/usage.grpc.pb.h"
 #include "devbroker/v1/version.grpc.pb.h"
 
@@ -29,14 +32,15 @@ namespace devbroker::internal {
 // One socket to the daemon, opened at the first call and again after it is lost.
 class Channel {
  public:
-  explicit Channel(const Address& address);
+  Channel(const Address& address, const Secrets& secrets);
 
   const std::shared_ptr<grpc::Channel>& get() const { return channel_; }
 
-  // Gives a lost connection a moment, and at most `timeout`, to come back.
-  void AwaitReconnection(absl::Duration timeout) const;
+  // Readies `context` for a call with no deadline. It gives a lost connection a moment, and at most
+  // `timeout`, to come back.
+  void PrepareStream(grpc::ClientContext& context, absl::Duration timeout) const;
 
-  // Readies `context` for a call that may take `timeout`.
+  // The same, for a call that may take `timeout`.
   void Prepare(grpc::ClientContext& context, absl::Duration timeout) const;
 
   // The daemon's errors as they are, and gRPC's own in words that name the daemon.
@@ -44,12 +48,13 @@ class Channel {
 
  private:
   std::string address_;
+  std::string authorization_;
   std::shared_ptr<grpc::Channel> channel_;
 };
 
 struct Stubs {
-  Stubs(const Address& address, const ConnectOptions& given)
-      : options(given), main(address), lease_channel(address) {}
+  Stubs(const Address& address, const Secrets& secrets, ConnectOptions given)
+      : options(std::move(given)), main(address, secrets), lease_channel(address, secrets) {}
 
   const ConnectOptions options;
   const Channel main;
@@ -59,6 +64,8 @@ struct Stubs {
   v1::ContextService::Stub contexts{main.get()};
   v1::DecisionService::Stub decisions{main.get()};
   v1::DeviceService::Stub devices{main.get()};
+  v1::IdentityService::Stub identity{main.get()};
+  v1::TokenService::Stub tokens{main.get()};
   v1::JobService::Stub jobs{main.get()};
   v1::UsageService::Stub usage{main.get()};
   v1::VersionService::Stub version{main.get()};

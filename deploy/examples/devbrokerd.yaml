@@ -2,10 +2,23 @@
 #
 #   devbrokerd --config deploy/examples/devbrokerd.yaml
 #
-# SIGHUP reloads allow, mps, log.level, log.trace, leases, quotas and health. The rest needs a restart.
+# SIGHUP reloads access, allow, mps, log.level, log.trace, leases, quotas and health.
 
 # listen: unix:/run/devbroker/devbroker.sock
 # state_dir: /var/lib/devbroker
+
+# To serve other machines too, as docs/access.md explains:
+# listen: [unix:/run/devbroker/devbroker.sock, "0.0.0.0:7420"]
+# tls: {certificate: /etc/devbroker/server.pem, key: /etc/devbroker/server.key}
+
+access:
+  # Besides root and the daemon's own user. "group:NAME" names a group.
+  admins: [olga]
+  # The highest priority that each may ask for. For the others it is 0.
+  priorities:
+    ci.runner: 10
+  # Lets users see who else has what.
+  public_leases: true
 
 # Keeps the first CUDA device back. A list that starts with ! or * needs quotes.
 # allow: "!cuda:0"
@@ -46,7 +59,7 @@ quotas:
     ci.runner:
       leases: 64
       memory: 512GiB
-    # Every TCP caller.
+    # Every TCP caller, under --insecure.
     anonymous:
       leases: 2
       gpu:

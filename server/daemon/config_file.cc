@@ -20,6 +20,7 @@ namespace {
 
 constexpr size_t kMaxFileBytes = size_t{1} << 20;
 constexpr const char* kOwnersKey = "quotas.owners";
+constexpr const char* kPrioritiesKey = "access.priorities";
 
 // "trace" of "log.trace".
 std::string LastWord(const std::string& key) { return key.substr(key.rfind('.') + 1); }
@@ -109,8 +110,8 @@ class ConfigReader {
           Quote(name), " is not a setting",
           scope.Advice(section, key.substr(section.empty() ? 0 : section.size() + 1)));
     }
-    const bool takes_list = name == "listen" || name == "mps";
-    if (!takes_list || !value.IsSequence()) return ReadValue(key, value, place, scope);
+    if (name == kPrioritiesKey) return ReadPriorities(value, place, scope);
+    if (!TakesList(name) || !value.IsSequence()) return ReadValue(key, value, place, scope);
     for (const YAML::Node& item : value) {
       RETURN_IF_ERROR(ReadValue(key, item, LineOf(name_, item), scope));
     }
@@ -128,6 +129,23 @@ class ConfigReader {
         absl::StrCat(kOwnersKey, ".", Printable(owner), "."), QuotaKeys(),
         [&quota = found->second](const auto&... given) { return ApplySetting(given..., quota); }};
     return ReadSection(value, scope, "");
+  }
+
+  absl::Status ReadPriorities(const YAML::Node& node, const FileLine& place, const Scope& scope) {
+    if (!node.IsNull() && !node.IsMap()) {
+      return place.Refuse(kPrioritiesKey, " needs lines of the form `NAME: 100`");
+    }
+    for (const auto& entry : node) {
+      const FileLine line = LineOf(name_, entry.first);
+      const std::string who = entry.first.Scalar();
+      if (!seen_.emplace(kPrioritiesKey, who).second) {
+        return line.Refuse("the priority of ", Quote(who), " is given twice");
+      }
+      ASSIGN_OR_RETURN(const std::string priority, PlainValue(entry.second, kPrioritiesKey, line));
+      RETURN_IF_ERROR(scope.apply(kPrioritiesKey, absl::StrCat(who, "=", priority),
+                                  absl::StrCat(line.Name(), ": ", kPrioritiesKey)));
+    }
+    return absl::OkStatus();
   }
 
   static absl::Status ReadValue(const std::string& key, const YAML::Node& value,

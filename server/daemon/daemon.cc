@@ -80,6 +80,7 @@ Daemon::Daemon(const Settings& settings, Findings found)
                .ended_to_keep = settings.ended_leases_to_keep,
                .policy = PolicyOf(settings)},
               std::bind_front(&Dispatcher::StopWork, &dispatcher_)),
+      tokens_(*store_, lessor_, clock_, std::move(found.recovered.tokens)),
       dispatcher_(lessor_, clock_, host_memory_, settings.trace.calls),
       warden_(inventories_.back(), lessor_, *store_, clock_, settings.health,
               std::move(found.recovered.devices)),
@@ -98,11 +99,11 @@ Daemon::Daemon(const Settings& settings, Findings found)
 
 absl::Status Daemon::Serve() {
   const MutexLock lock(mutex_);  // A rescan can be asked for at once, and needs `health_`.
-  const Broker broker{*store_,  lessor_, dispatcher_,
-                      warden_,  clock_,  std::bind_front(&Rescanner::Request, &rescanner_),
-                      surveyor_};
+  const Broker broker{*store_,   lessor_, dispatcher_,
+                      warden_,   clock_,  std::bind_front(&Rescanner::Request, &rescanner_),
+                      surveyor_, tokens_, audit_};
   absl::StatusOr<std::unique_ptr<RpcServer>> rpc =
-      RpcServer::Start(broker, at_start_.listen, at_start_.tcp_keepalive);
+      RpcServer::Start(broker, at_start_.doors, {at_start_.access, at_start_.calls});
   RETURN_IF_ERROR(rpc.status());
   rpc_ = *std::move(rpc);
   HealthReport* const health = &health_.emplace(*rpc_, lessor_, warden_);
@@ -133,6 +134,7 @@ absl::Status Daemon::Apply(const Settings& settings) {
   Reconsider();
   lessor_.SetPolicy(PolicyOf(settings));
   warden_.SetPolicy(settings.health);
+  rpc_->SetRules({settings.access, settings.calls});
   spdlog::set_level(settings.log_level);
   for (const std::string& change : ChangesThatNeedRestart(at_start_, settings)) {
     spdlog::warn("{} has changed, which takes effect only at a restart", change);
@@ -171,7 +173,7 @@ void Daemon::OnMpsChange(const MpsByDevice& mps) {
   const auto serving =
       std::ranges::find_if(mps, [](const auto& its) { return its.second.serving(); });
   if (serving != mps.end() && termination_desk_ == nullptr && !at_start_.simulate) {
-    absl::StatusOr<std::unique_ptr<UnixListener>> desk =
+    absl::StatusOr<std::unique_ptr<SocketListener>> desk =
         OpenTerminationDesk(serving->second.pipe_dir);
     if (desk.ok()) {
       termination_desk_ = *std::move(desk);

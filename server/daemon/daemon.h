@@ -8,6 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
+#include "server/access/audit.h"
+#include "server/access/tokens.h"
 #include "server/clock/system_clock.h"
 #include "server/daemon/health_report.h"
 #include "server/daemon/machine.h"
@@ -22,7 +24,7 @@
 #include "server/metrics/metrics_server.h"
 #include "server/mps/keeper.h"
 #include "server/rpc/rpc_server.h"
-#include "server/rpc/unix_listener.h"
+#include "server/rpc/socket_listener.h"
 #include "server/store/store.h"
 
 namespace devbroker::server {
@@ -84,12 +86,14 @@ class Daemon {
   HostMemory host_memory_;
   const std::unique_ptr<Store> store_;
   Lessor lessor_;
+  Tokens tokens_;
+  const Audit audit_{*store_, clock_};
   Dispatcher dispatcher_;
   Warden warden_;
   Surveyor surveyor_;
   std::unique_ptr<RpcServer> rpc_;
   std::unique_ptr<MetricsServer> metrics_;
-  std::unique_ptr<UnixListener> termination_desk_;  // For the keeper's thread, while that runs.
+  std::unique_ptr<SocketListener> termination_desk_;  // For the keeper's thread, while that runs.
   std::optional<HealthReport> health_;
   MpsKeeper mps_keeper_;
   Rescanner rescanner_;

@@ -118,7 +118,7 @@ MpsPlaces MpsPlacesOf(const Settings& settings) {
   const fs::path state_dir = fs::absolute(settings.state_dir);
   fs::path folder = settings.mps_dir;
   // Beside a socket, it is within the reach of the same users.
-  for (const ListenAddress& address : settings.listen) {
+  for (const ListenAddress& address : settings.doors.listen) {
     const auto* socket = std::get_if<fs::path>(&address);
     if (socket != nullptr && folder.empty())
       folder = fs::path(*socket).replace_extension() += "-mps";

@@ -116,6 +116,17 @@ absl::StatusOr<Trace> ParseTrace(const std::string& text) {
   return trace;
 }
 
+absl::StatusOr<Role> ParseDefaultRole(const std::string& text) {
+  return ParseChoice<Role>(
+      text, {{"user", Role::kUser}, {"viewer", Role::kViewer}, {"none", Role::kNone}});
+}
+
+absl::StatusOr<int32_t> ParsePriority(const std::string& text) {
+  if (int32_t priority = 0; absl::SimpleAtoi(text, &priority)) return priority;
+  return Error(reason::kBadRequest, Quote(text),
+               " is not a priority, which is a whole number of 32 bits");
+}
+
 absl::StatusOr<uint64_t> ParseCountOrZero(const std::string& text) {
   if (int64_t count = 0; absl::SimpleAtoi(text, &count) && count >= 0) return count;
   return Error(reason::kBadRequest, Quote(text), " is not a whole number, 0 or more");

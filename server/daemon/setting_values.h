@@ -13,6 +13,7 @@
 #include "server/daemon/logging.h"
 #include "server/rpc/address.h"
 #include "server/selection/trace.h"
+#include "server/store/access_records.h"
 
 namespace devbroker::server {
 
@@ -22,6 +23,8 @@ absl::StatusOr<TcpAddress> ParseTcpAddress(const std::string& text);
 absl::StatusOr<LogFormat> ParseLogFormat(const std::string& text);
 absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text);
 absl::StatusOr<Trace> ParseTrace(const std::string& text);
+absl::StatusOr<Role> ParseDefaultRole(const std::string& text);
+absl::StatusOr<int32_t> ParsePriority(const std::string& text);
 
 absl::StatusOr<uint64_t> ParseCount(const std::string& text);  // Above 0.
 absl::StatusOr<uint64_t> ParseCountOrZero(const std::string& text);

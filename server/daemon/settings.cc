@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <system_error>
@@ -45,11 +46,26 @@ absl::Status SetAllow(Value value, Settings& settings) {
 
 absl::Status AddAddress(Value value, Settings& settings) {
   ASSIGN_OR_RETURN(ListenAddress address, ParseListenAddress(value.text));
-  settings.listen.push_back(std::move(address));
+  settings.doors.listen.push_back(std::move(address));
   return absl::OkStatus();
 }
 
 absl::Status AddMps(Value value, Settings& settings) { return settings.mps.Add(value.text); }
+
+template <Role kRole>
+absl::Status AddRole(Value value, Settings& settings) {
+  ASSIGN_OR_RETURN(Party party, Party::Parse(value.text));
+  settings.access.roles.emplace_back(std::move(party), kRole);
+  return absl::OkStatus();
+}
+
+absl::Status AddPriority(Value value, Settings& settings) {
+  const size_t sign = value.text.rfind('=');
+  ASSIGN_OR_RETURN(Party party, Party::Parse(value.text.substr(0, sign)));
+  ASSIGN_OR_RETURN(const int32_t priority, ParsePriority(value.text.substr(sign + 1)));
+  settings.access.priorities.emplace_back(std::move(party), priority);
+  return absl::OkStatus();
+}
 
 struct Setting {
   const char* key;
@@ -68,9 +84,13 @@ constexpr Setting Fixed(const char* key) {
 }
 
 constexpr std::array kSettings = {
-    Setting{"listen", AddAddress, Same<&Settings::listen>},
-    Fixed<ParseSwitch, &Settings::insecure>("insecure"),
-    Fixed<ParseKeepalive, &Settings::tcp_keepalive>("tcp_keepalive"),
+    Setting{"listen", AddAddress, Same<&Settings::doors, &Doors::listen>},
+    Fixed<ParsePath, &Settings::doors, &Doors::token_socket>("token_socket"),
+    Fixed<ParsePath, &Settings::doors, &Doors::tls, &TlsFiles::certificate>("tls.certificate"),
+    Fixed<ParsePath, &Settings::doors, &Doors::tls, &TlsFiles::key>("tls.key"),
+    Fixed<ParsePath, &Settings::doors, &Doors::tls, &TlsFiles::client_ca>("tls.client_ca"),
+    Fixed<ParseSwitch, &Settings::doors, &Doors::insecure>("insecure"),
+    Fixed<ParseKeepalive, &Settings::doors, &Doors::tcp_keepalive>("tcp_keepalive"),
     Fixed<ParseTcpAddress, &Settings::metrics>("metrics"),
     Fixed<ParsePath, &Settings::state_dir>("state_dir"),
     Fixed<ParsePath, &Settings::driver_dir>("driver_dir"),
@@ -79,6 +99,25 @@ constexpr std::array kSettings = {
     Fixed<ParsePath, &Settings::simulate>("simulate"),
     Setting{"mps", AddMps},
     Fixed<ParsePath, &Settings::mps_dir>("mps_dir"),
+    Setting{"access.admins", AddRole<Role::kAdmin>},
+    Setting{"access.users", AddRole<Role::kUser>},
+    Setting{"access.viewers", AddRole<Role::kViewer>},
+    Reloadable<ParseDefaultRole, &Settings::access, &AccessPolicy::default_role>(
+        "access.default_role"),
+    Setting{"access.priorities", AddPriority},
+    Reloadable<ParsePriority, &Settings::access, &AccessPolicy::default_priority>(
+        "access.default_priority"),
+    Reloadable<ParseSwitch, &Settings::access, &AccessPolicy::public_leases>(
+        "access.public_leases"),
+    Reloadable<ParseCount, &Settings::calls, &CallLimits::per_second>("limits.calls_per_second"),
+    Reloadable<ParseCount, &Settings::calls, &CallLimits::open>("limits.open_calls"),
+    Reloadable<ParseCount, &Settings::calls, &CallLimits::large>("limits.large_calls"),
+    Reloadable<ParseCount, &Settings::leases, &Policy::max_leases_per_owner>("limits.leases"),
+    Fixed<ParseCount, &Settings::doors, &Doors::connections, &ConnectionLimits::in_all>(
+        "limits.connections"),
+    Fixed<ParseCount, &Settings::doors, &Doors::connections, &ConnectionLimits::per_source>(
+        "limits.connections_per_source"),
+    Fixed<ParseSize, &Settings::doors, &Doors::transport_memory>("limits.transport_memory"),
     Fixed<ParseLogFormat, &Settings::log_format>("log.format"),
     Reloadable<ParseLogLevel, &Settings::log_level>("log.level"),
     Reloadable<ParseTrace, &Settings::trace>("log.trace"),
@@ -149,12 +188,52 @@ absl::StatusOr<std::filesystem::path> ForThisUser(const char* for_root,
   return Error(reason::kBadRequest, "HOME is not set, so ", flag, " has no default; give it");
 }
 
+absl::Status CheckTcp(const Doors& doors) {
+  const TlsFiles& tls = doors.tls;
+  const bool has_tls = !tls.certificate.empty() || !tls.key.empty() || !tls.client_ca.empty();
+  if (has_tls && doors.insecure) {
+    return Error(reason::kBadRequest,
+                 "--insecure serves TCP without TLS; drop it, or the TLS files");
+  }
+  if (has_tls && (tls.certificate.empty() || tls.key.empty())) {
+    return Error(reason::kBadRequest,
+                 "TLS needs both --tls-cert and --tls-key (tls.certificate and tls.key)");
+  }
+  for (const ListenAddress& address : doors.listen) {
+    const auto* tcp = std::get_if<TcpAddress>(&address);
+    if (tcp == nullptr || has_tls || doors.insecure) continue;
+    return Error(reason::kBadRequest, "TCP (", Printable(tcp->host), ":", tcp->port,
+                 ") needs TLS; give --tls-cert and --tls-key, or --insecure to serve anyone who "
+                 "can reach it");
+  }
+  return absl::OkStatus();
+}
+
+// The daemon that has this user's usual socket also has the usual one for containers.
+absl::Status CompleteSockets(Doors& doors) {
+  const auto usual = ForThisUser(kSystemSocket, UserSocket(), "--listen");
+  if (doors.listen.empty()) {
+    ASSIGN_OR_RETURN(doors.listen.emplace_back(), usual);
+  }
+  if (doors.token_socket.empty() && usual.ok() &&
+      std::ranges::count(doors.listen, ListenAddress(*usual)) > 0) {
+    doors.token_socket = usual->parent_path() / "tokens" / usual->filename();
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::vector<std::string> SettingKeys() {
   std::vector<std::string> keys = KeysOf(kSettings);
   for (const std::string& key : QuotaKeys()) keys.push_back(absl::StrCat(kDefaultQuotaPrefix, key));
   return keys;
+}
+
+bool TakesList(const std::string& key) {
+  constexpr std::array kLists = {"listen", "mps", "access.admins", "access.users",
+                                 "access.viewers"};
+  return std::ranges::count(kLists, key) > 0;
 }
 
 std::vector<std::string> QuotaKeys() { return KeysOf(kQuotaSettings); }
@@ -183,19 +262,10 @@ std::vector<std::string> ChangesThatNeedRestart(const Settings& running, const S
 }
 
 absl::Status CompleteSettings(Settings& settings) {
-  for (const ListenAddress& address : settings.listen) {
-    if (const auto* tcp = std::get_if<TcpAddress>(&address); tcp != nullptr && !settings.insecure) {
-      return Error(
-          reason::kBadRequest, "TCP (", Printable(tcp->host), ":", tcp->port,
-          ") is served without TLS, to anyone who can reach it; give --insecure to accept that");
-    }
-  }
+  RETURN_IF_ERROR(CheckTcp(settings.doors));
+  RETURN_IF_ERROR(CompleteSockets(settings.doors));
   if (const char* text = std::getenv(kAllowVariable); text != nullptr && !settings.allow) {
     settings.allow = AllowSetting{text, kAllowVariable};
-  }
-  if (settings.listen.empty()) {
-    ASSIGN_OR_RETURN(settings.listen.emplace_back(),
-                     ForThisUser(kSystemSocket, UserSocket(), "--listen"));
   }
   if (settings.state_dir.empty()) {
     ASSIGN_OR_RETURN(settings.state_dir,

@@ -9,11 +9,13 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "server/access/access_policy.h"
+#include "server/access/throttle.h"
 #include "server/daemon/logging.h"
 #include "server/health/health_policy.h"
 #include "server/leases/policy.h"
 #include "server/mps/choice.h"
-#include "server/rpc/address.h"
+#include "server/rpc/doors.h"
 #include "server/selection/trace.h"
 #include "server/store/retention.h"
 
@@ -27,9 +29,9 @@ struct AllowSetting {
 
 // The daemon's settings. docs/configuration.md explains each.
 struct Settings {
-  std::vector<ListenAddress> listen;
-  bool insecure = false;
-  absl::Duration tcp_keepalive = absl::Seconds(20);
+  Doors doors;
+  AccessPolicy access;
+  CallLimits calls;
   std::optional<TcpAddress> metrics;
   std::filesystem::path state_dir;
   std::filesystem::path driver_dir;
@@ -51,11 +53,13 @@ struct Settings {
 
 // Every key, such as "log.level", in the order of the documentation, but for the owners' quotas.
 std::vector<std::string> SettingKeys();
+bool TakesList(const std::string& key);
 // The keys within one quota, such as "gpu.units".
 std::vector<std::string> QuotaKeys();
 
-// Sets one of SettingKeys() from text, the same way for a flag as for a file. "listen" and "mps"
-// add to a list. An error starts with `origin`, which is the flag or the place in the file.
+// Sets one of SettingKeys() from text, the same way for a flag as for a file. One that
+// TakesList() is added to; "access.priorities" takes "WHO=N".
+// An error starts with `origin`, which is the flag or the place in the file.
 absl::Status ApplySetting(const std::string& key, const std::string& value,
                           const std::string& origin, Settings& settings);
 // The same for one of QuotaKeys().

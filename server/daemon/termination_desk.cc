@@ -64,9 +64,9 @@ absl::Status Terminate(const UniqueFd& connection, const ControlProgram& program
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<UnixListener>> OpenTerminationDesk(
+absl::StatusOr<std::unique_ptr<SocketListener>> OpenTerminationDesk(
     const std::filesystem::path& pipe_dir) {
-  return UnixListener::Start(
+  return SocketListener::OnPath(
       pipe_dir / "terminate",
       [program = ControlProgram(pipe_dir, kDeadline)](const UniqueFd& connection) {
         const absl::Status status = Terminate(connection, program);

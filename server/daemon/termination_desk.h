@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "server/rpc/unix_listener.h"
+#include "server/rpc/socket_listener.h"
 
 namespace devbroker::server {
 
@@ -15,7 +15,7 @@ namespace devbroker::server {
 //
 // It listens on the stream socket `terminate` in `pipe_dir`. A caller sends a line of pids, and is
 // answered with the line "ok" once the processes are safe to kill, or else with the cause.
-absl::StatusOr<std::unique_ptr<UnixListener>> OpenTerminationDesk(
+absl::StatusOr<std::unique_ptr<SocketListener>> OpenTerminationDesk(
     const std::filesystem::path& pipe_dir);
 
 }  // namespace devbroker::server

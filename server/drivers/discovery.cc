@@ -16,6 +16,9 @@
 namespace devbroker::server {
 namespace {
 
+// Keeps sums of budgets, and the state database's signed integers, from overflowing.
+constexpr uint64_t kMaxMemoryBytes = uint64_t{1} << 52;
+
 // The names of backups and of package managers' leftovers have other characters.
 bool IsBackendName(absl::string_view name) {
   return !name.empty() &&
@@ -37,6 +40,9 @@ void RecordDevices(const wire::Listed& listed, DriverListing& driver) {
     absl::StatusOr<hal::DeviceInfo> info = host::FromWire(device);
     if (!info.ok()) {
       driver.unreadable.emplace_back(info.status().message());
+    } else if (info->memory_bytes > kMaxMemoryBytes) {
+      driver.unreadable.push_back(
+          absl::StrCat(info->hardware_id, " claims an impossible memory size"));
     } else if (std::ranges::count(driver.devices, info->hardware_id,
                                   &hal::DeviceInfo::hardware_id) > 0) {
       driver.unreadable.push_back(absl::StrCat("two devices have the id ", info->hardware_id));

@@ -19,6 +19,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "server/drivers/reported_calls.h"
+#include "server/drivers/reported_failure.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
@@ -288,8 +289,7 @@ absl::Status DriverProcess::Deliver(absl::string_view packet) {
   if (!reply.ParseFromArray(packet.data(), static_cast<int>(packet.size()))) {
     return absl::DataLossError("it sent a malformed reply");
   }
-  const absl::Status failure =
-      reply.has_failure() ? host::FromWire(reply.failure()) : absl::OkStatus();
+  const absl::Status failure = FailureIn(reply);
   if (HasReason(failure, reason::kDeviceLost)) return failure;  // Only a new process can help.
 
   Unanswered answered;

@@ -95,34 +95,38 @@ void Dispatcher::Submit(const Caller& caller, const std::string& lease_id,
   });
 }
 
-void Dispatcher::Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
-                         Inquiry inquiry, Delivery<JobReport> deliver) {
+Dispatcher::Withdrawal Dispatcher::Inquire(const Caller& caller, const std::string& lease_id,
+                                           std::string job_id, Inquiry inquiry,
+                                           Delivery<JobReport> deliver) {
   if (const absl::Status allowed = lessor_.Authorize(caller, lease_id); !allowed.ok()) {
     deliver(allowed);
-    return;
+    return nullptr;
   }
-  strand_.Run([this, lease_id, job_id = std::move(job_id), inquiry, deliver = std::move(deliver)] {
+  return BeginWait([this, lease_id, job_id = std::move(job_id), inquiry,
+                    deliver = std::move(deliver)]() -> Withdrawal {
     const absl::StatusOr<std::shared_ptr<Task>> found = book_.Find(lease_id, job_id);
     if (!found.ok()) {
       deliver(found.status());
-      return;
+      return nullptr;
     }
-    Task& task = **found;
-    const auto report = [this, &task, deliver] {
-      if (deliver(task.report())) book_.MarkReported(task.report());
+    const auto report = [this, task = *found, deliver] {
+      if (deliver(task->report())) book_.MarkReported(task->report());
     };
-    if (inquiry == Inquiry::kCancel) task.Abort(CancelledError());
-    inquiry == Inquiry::kWait ? task.OnEnd(report) : report();
+    if (inquiry == Inquiry::kWait) return WhenAllEnd({*found}, report);
+    if (inquiry == Inquiry::kCancel) (*found)->Abort(CancelledError());
+    report();
+    return nullptr;
   });
 }
 
-void Dispatcher::Synchronize(const Caller& caller, const SynchronizeTarget& target,
-                             Delivery<Synchronized> deliver) {
+Dispatcher::Withdrawal Dispatcher::Synchronize(const Caller& caller,
+                                               const SynchronizeTarget& target,
+                                               Delivery<Synchronized> deliver) {
   std::string device;
   const absl::StatusOr<Scope> scope = ScopeOf(caller, target, device);
   if (!scope.ok()) {
     deliver(scope.status());
-    return;
+    return nullptr;
   }
   auto finish = [this, scope = *scope, device, start = clock_.Now(), deliver = std::move(deliver)] {
     const absl::Duration waited = absl::FromChrono(clock_.Now() - start);
@@ -134,8 +138,16 @@ void Dispatcher::Synchronize(const Caller& caller, const SynchronizeTarget& targ
       deliver(Synchronized{device, clock_.WallNow(), waited, lessor_.inventory().simulated()});
     }
   };
-  strand_.Run([this, scope = *scope, finish = std::move(finish)] {
-    WhenAllEnd(book_.Outstanding(scope), finish);
+  return BeginWait([this, scope = *scope, finish = std::move(finish)] {
+    return WhenAllEnd(book_.Outstanding(scope), finish);
+  });
+}
+
+Dispatcher::Withdrawal Dispatcher::BeginWait(std::function<Withdrawal()> begin) {
+  const auto withdraw = std::make_shared<Withdrawal>();
+  strand_.Run([withdraw, begin = std::move(begin)] { *withdraw = begin(); });
+  return strand_.Wrap([withdraw] {
+    if (*withdraw) (*withdraw)();
   });
 }
 
@@ -194,9 +206,11 @@ absl::StatusOr<Scope> Dispatcher::ScopeOf(const Caller& caller, const Synchroniz
                                           std::string& device) {
   Scope scope{.owner = caller.name};
   if (const auto* selector = std::get_if<Selector>(&target)) {
+    RETURN_IF_ERROR(CheckUnbound(caller));
     ASSIGN_OR_RETURN(const Device* selected, lessor_.Resolve(caller.name, *selector));
     scope.device = device = selected->id;
   } else if (const auto* numbered = std::get_if<DeviceIndex>(&target)) {
+    RETURN_IF_ERROR(CheckUnbound(caller));
     const std::span<const Device> devices = lessor_.inventory().devices();
     if (numbered->index >= devices.size()) {
       return Error(reason::kBadRequest, "there is no device with the index ", numbered->index,

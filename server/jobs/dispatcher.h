@@ -38,14 +38,18 @@ class Dispatcher {
               absl::StatusOr<AdmittedJob> admitted, std::string request_id,
               Callback<JobReport> submitted);
 
+  // Stops a wait whose caller has gone, and drops its delivery. For any thread, at most once. It
+  // is null if there is no wait.
+  using Withdrawal = std::function<void()>;
+
   enum class Inquiry : uint8_t { kGet, kWait, kCancel };
   // Reports on a submitted job: now, when it has ended, or after cancelling it.
-  void Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
-               Inquiry inquiry, Delivery<JobReport> deliver);
+  Withdrawal Inquire(const Caller& caller, const std::string& lease_id, std::string job_id,
+                     Inquiry inquiry, Delivery<JobReport> deliver);
 
   // Waits for the caller's earlier tasks, then fails if a submitted one has failed unreported.
-  void Synchronize(const Caller& caller, const SynchronizeTarget& target,
-                   Delivery<Synchronized> deliver);
+  Withdrawal Synchronize(const Caller& caller, const SynchronizeTarget& target,
+                         Delivery<Synchronized> deliver);
 
   // Lessor::StopWork.
   void StopWork(const std::string& lease_id, const absl::Status& cause,
@@ -60,6 +64,8 @@ class Dispatcher {
 
   NewTask MakeTask(AdmittedJob admitted, Listener listener);
   void Launch(const NewTask& made);
+  // Runs `begin` on the strand. It returns what withdraws its wait there, or null.
+  Withdrawal BeginWait(std::function<Withdrawal()> begin);
   absl::StatusOr<Scope> ScopeOf(const Caller& caller, const SynchronizeTarget& target,
                                 std::string& device);
   Surroundings surroundings() { return {strand_, clock_, host_memory_}; }

@@ -8,12 +8,15 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "base/status_macros.h"
 #include "base/text.h"
 
 namespace devbroker::server {
 namespace {
 
 constexpr absl::Duration kIdleTime = absl::Seconds(10);
+constexpr size_t kMaxSegments = 32'768;
+constexpr size_t kMaxSegmentsPerOwner = 5'000;
 constexpr uint64_t kGrain = uint64_t{64} << 10;
 
 uint64_t RoundUp(uint64_t bytes, uint64_t step) {
@@ -39,6 +42,20 @@ uint64_t DefaultHostQuota(const Inventory& inventory) {
   return memory / 2;
 }
 
+HostMemory::HostMemory(Clock& clock, uint64_t quota)
+    : clock_(clock),
+      quota_(quota),
+      max_segments_(std::min<size_t>(kMaxSegments, sysconf(_SC_OPEN_MAX) / 3)) {}
+
+absl::Status HostMemory::CheckCount(const Account& account) const {
+  const bool own = account.used_segments >= kMaxSegmentsPerOwner;
+  // An idle segment of the owner's can make way.
+  if (!own && (segments_ < max_segments_ || !account.idle.empty())) return absl::OkStatus();
+  return Error(reason::kLimitExceeded, own ? "one owner" : "the daemon", " can have at most ",
+               own ? kMaxSegmentsPerOwner : max_segments_,
+               " tensors in host memory; delete a buffer, or let queued jobs finish");
+}
+
 absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& owner, uint64_t bytes,
                                                           Fit fit) {
   std::unique_ptr<Segment> segment;
@@ -59,7 +76,9 @@ absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& own
                                     FormatBytes(quota_), " (the daemon's memory.host_quota)"),
                        {{"needed_bytes", absl::StrCat(bytes)}, {"free_bytes", absl::StrCat(room)}});
     }
+    if (fit == Fit::kWhole) RETURN_IF_ERROR(CheckCount(account));
     size = SizeFor(bytes, room);
+    ++account.used_segments;
     account.used_bytes += size;
     // The most recently used is the warmest.
     const auto warm =
@@ -69,8 +88,13 @@ absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& own
       segment = std::move(warm->segment);
       account.idle.erase(std::next(warm).base());
       account.idle_bytes -= size;
+    } else {
+      ++segments_;
     }
-    while (!account.idle.empty() && account.used_bytes + account.idle_bytes > quota_) {
+    while (!account.idle.empty() &&
+           (account.used_bytes + account.idle_bytes > quota_ ||
+            account.used_segments + account.idle.size() > kMaxSegmentsPerOwner ||
+            segments_ > max_segments_)) {
       EvictOldest(account, leaving);
     }
   }
@@ -93,7 +117,11 @@ void HostMemory::GiveBack(const std::string& owner, uint64_t bytes,
   const MutexLock lock(mutex_);
   Account& account = accounts_[owner];
   account.used_bytes -= bytes;
-  if (segment == nullptr) return;
+  --account.used_segments;
+  if (segment == nullptr) {
+    --segments_;
+    return;
+  }
   account.idle_bytes += bytes;
   account.idle.push_back({std::move(segment), clock_.Now()});
   ScheduleSweep();
@@ -117,6 +145,7 @@ void HostMemory::Sweep() {
 }
 
 void HostMemory::EvictOldest(Account& account, std::list<Idle>& leaving) {
+  --segments_;
   account.idle_bytes -= account.idle.front().segment->memory().size();
   leaving.splice(leaving.end(), account.idle, account.idle.begin());
 }

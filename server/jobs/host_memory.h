@@ -23,10 +23,10 @@ uint64_t DefaultHostQuota(const Inventory& inventory);
 // same owner, whose data it still holds. Thread-safe.
 class HostMemory {
  public:
-  HostMemory(Clock& clock, uint64_t quota) : clock_(clock), quota_(quota) {}
+  HostMemory(Clock& clock, uint64_t quota);
 
   enum class Fit : uint8_t {
-    kWhole,   // At least the bytes asked for, or LIMIT_EXCEEDED past the owner's quota.
+    kWhole,   // At least the bytes asked for, or LIMIT_EXCEEDED past a quota or a limit.
     kWindow,  // Fewer if the quota is tight, but a multiple of 64 KiB, and that much even past it.
   };
 
@@ -41,20 +41,25 @@ class HostMemory {
   };
   struct Account {
     uint64_t used_bytes = 0;
+    size_t used_segments = 0;
     uint64_t idle_bytes = 0;
     std::list<Idle> idle;  // Oldest first.
   };
 
   void GiveBack(const std::string& owner, uint64_t bytes, std::unique_ptr<Segment> segment);
+  absl::Status CheckCount(const Account& account) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ScheduleSweep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Sweep();
   // Unmapping is slow, so segments are moved to `leaving` and destroyed outside the lock.
-  static void EvictOldest(Account& account, std::list<Idle>& leaving);
+  void EvictOldest(Account& account, std::list<Idle>& leaving)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Clock& clock_;
   const uint64_t quota_;
+  const size_t max_segments_;  // Each takes a descriptor and a mapping.
   Mutex mutex_;
   std::map<std::string, Account> accounts_ ABSL_GUARDED_BY(mutex_);
+  size_t segments_ ABSL_GUARDED_BY(mutex_) = 0;  // Idle ones too.
   bool sweep_scheduled_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -12,6 +12,7 @@ namespace devbroker::server {
 namespace {
 
 constexpr size_t kMaxSubDevices = 4096;
+constexpr uint32_t kMaxDepth = 16;
 constexpr size_t kMaxTracedRuleBytes = 200;
 
 absl::Status NotFound(const std::string& id, uint32_t partition) {
@@ -40,6 +41,10 @@ absl::StatusOr<std::vector<SubDevice>> SubDeviceTable::Split(const std::string& 
                                                              const SplitRule& rule,
                                                              const std::string& request_id) {
   ASSIGN_OR_RETURN(const SubDevice parent, Find(parent_id));
+  if (parent.depth == kMaxDepth) {
+    return Error(reason::kLimitExceeded, "sub-devices can be nested at most ", kMaxDepth,
+                 " deep; split one that is nearer to the partition");
+  }
   ASSIGN_OR_RETURN(const std::vector<hal::UnitSet> parts,
                    server::Split(topology_, parent.units, rule));
   std::vector<SubDevice> children;
@@ -59,7 +64,8 @@ absl::StatusOr<std::vector<SubDevice>> SubDeviceTable::Split(const std::string& 
   }
   for (const hal::UnitSet& units : parts) {
     const std::string id = RandomId("subdevice");
-    children.push_back({id, parent_id, root_.partition, units, SplittingOf(topology_, units)});
+    children.push_back(
+        {id, parent_id, root_.partition, units, SplittingOf(topology_, units), parent.depth + 1});
     entries_[id] = {children.back(), request_id};
     if (!request_id.empty()) ids_by_request_[request_id].push_back(id);
   }

@@ -21,6 +21,7 @@ struct SubDevice {
   uint32_t partition = 0;
   hal::UnitSet units;
   Splitting splitting;
+  uint32_t depth = 0;
 };
 
 // The sub-devices that a holder has made of one partition. They are only names for sets of units:

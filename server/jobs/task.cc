@@ -10,6 +10,22 @@
 #include "server/metrics/meters.h"
 
 namespace devbroker::server {
+namespace {
+
+// It observes one task at a time, and that task alone keeps it alive.
+struct Wait : std::enable_shared_from_this<Wait> {
+  void Advance() {
+    while (!tasks.empty() && tasks.back()->report().ended()) tasks.pop_back();
+    if (tasks.empty()) return then();
+    observer = tasks.back()->OnEnd([self = shared_from_this()] { self->Advance(); });
+  }
+
+  std::vector<std::shared_ptr<Task>> tasks;  // The latest first.
+  std::function<void()> then;
+  Task::Observer observer;
+};
+
+}  // namespace
 
 Task::Task(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
            Listener listener)
@@ -41,9 +57,10 @@ void Task::Abort(absl::Status cause) {
   if (phase_ == Phase::kQueued || phase_ == Phase::kPaused) End(abort_);
 }
 
-void Task::OnEnd(std::function<void()> observer) {
-  if (phase_ == Phase::kEnded) return observer();
-  observers_.push_back(std::move(observer));
+Task::Observer Task::OnEnd(std::function<void()> observer) {
+  if (phase_ != Phase::kEnded) return observers_.insert(observers_.end(), std::move(observer));
+  observer();
+  return {};
 }
 
 void Task::ClaimSite() {
@@ -125,15 +142,16 @@ absl::StatusOr<Window> Task::TakeWindow(uint64_t wanted) {
 
 absl::Status CancelledError() { return Error(reason::kJobCancelled, "the job was cancelled"); }
 
-void WhenAllEnd(const std::vector<std::shared_ptr<Task>>& tasks, std::function<void()> then) {
-  if (tasks.empty()) return then();
-  const auto left = std::make_shared<size_t>(tasks.size());
-  const auto shared_then = std::make_shared<std::function<void()>>(std::move(then));
-  for (const std::shared_ptr<Task>& task : tasks) {
-    task->OnEnd([left, shared_then] {
-      if (--*left == 0) (*shared_then)();
-    });
-  }
+std::function<void()> WhenAllEnd(std::vector<std::shared_ptr<Task>> tasks,
+                                 std::function<void()> then) {
+  const auto wait = std::make_shared<Wait>();
+  std::ranges::reverse(tasks);
+  wait->tasks = std::move(tasks);
+  wait->then = std::move(then);
+  wait->Advance();
+  return [weak = std::weak_ptr(wait)] {
+    if (const std::shared_ptr<Wait> left = weak.lock()) left->tasks.back()->Forget(left->observer);
+  };
 }
 
 }  // namespace devbroker::server

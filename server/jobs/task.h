@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 #include <vector>
 
@@ -42,8 +43,11 @@ class Task : public std::enable_shared_from_this<Task> {
   void Start();
   // Ends the task with `cause`: at once, or if a step is under way, when that has finished.
   void Abort(absl::Status cause);
-  // Calls `observer` when the task has ended; at once if it already has.
-  void OnEnd(std::function<void()> observer);
+  // Calls `observer` when the task has ended; at once if it already has. Until then, the result
+  // can be given to Forget().
+  using Observer = std::list<std::function<void()>>::iterator;
+  Observer OnEnd(std::function<void()> observer);
+  void Forget(Observer observer) { observers_.erase(observer); }
 
  protected:
   // Does some work, and calls EndStep() or Fail(), now or later.
@@ -90,15 +94,16 @@ class Task : public std::enable_shared_from_this<Task> {
   std::shared_ptr<Site> site_;  // Null once it has ended.
   JobReport report_;
   Listener listener_;
-  std::vector<std::function<void()>> observers_;
+  std::list<std::function<void()>> observers_;
   Phase phase_ = Phase::kQueued;
   absl::Status abort_;
 };
 
 absl::Status CancelledError();
 
-// Calls `then` when all of `tasks` have ended.
-void WhenAllEnd(const std::vector<std::shared_ptr<Task>>& tasks, std::function<void()> then);
+// Calls `then` when all of `tasks` have ended, unless the result is called first, on the strand.
+std::function<void()> WhenAllEnd(std::vector<std::shared_ptr<Task>> tasks,
+                                 std::function<void()> then);
 
 }  // namespace devbroker::server
 

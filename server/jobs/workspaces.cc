@@ -132,6 +132,7 @@ absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller, const Nonzer
   } else if (view != nullptr || keeps) {
     return Error(reason::kBadRequest, "a job that reads or makes a buffer must name a lease");
   } else {
+    RETURN_IF_ERROR(CheckUnbound(caller));
     admitted.target = std::get<Selector>(request.target);
   }
 

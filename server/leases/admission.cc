@@ -78,7 +78,8 @@ std::vector<Decision> Lessor::Preview(const std::string& owner, std::span<const 
   return decisions;
 }
 
-std::vector<Waiter> Lessor::Waiters(size_t after_position, size_t limit) {
+std::vector<Waiter> Lessor::Waiters(size_t after_position, size_t limit,
+                                    const std::optional<std::string>& owner) {
   const MutexLock lock(mutex_);
   std::vector<Waiter> waiters;
   uint32_t position = 0;
@@ -86,6 +87,7 @@ std::vector<Waiter> Lessor::Waiters(size_t after_position, size_t limit) {
     if (++position <= after_position) continue;
     if (waiters.size() == limit) break;
     const LeaseRequest& request = acquisition.request;
+    if (owner && request.owner != *owner) continue;
     waiters.push_back({position, request.owner, request.priority, WallTimeOf(acquisition.arrival),
                        DescribeAll(request.parts), acquisition.reason, request.labels});
   }

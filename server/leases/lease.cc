@@ -4,8 +4,22 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/status_macros.h"
+#include "base/text.h"
 
 namespace devbroker::server {
+
+absl::Status CheckOwner(const Caller& caller, const LeaseRecord& lease) {
+  if (lease.id != caller.only_lease) RETURN_IF_ERROR(CheckUnbound(caller));
+  if (lease.owner == caller.name || caller.admin) return absl::OkStatus();
+  return Error(reason::kNotAllowed, lease.id, " belongs to another user, and you are ",
+               Quote(caller.name));
+}
+
+absl::Status CheckUnbound(const Caller& caller) {
+  if (caller.only_lease.empty()) return absl::OkStatus();
+  return Error(reason::kNotAllowed, "your token is good only for using ", caller.only_lease);
+}
 
 const char* PastTense(EndReason reason) {
   switch (reason) {

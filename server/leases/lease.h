@@ -28,6 +28,7 @@ inline constexpr size_t kMaxLabels = 64;
 struct Caller {
   std::string name;
   bool admin = false;
+  std::string only_lease;  // If it is set, the caller can use no other lease, and no device.
 };
 
 struct LeaseRequest {
@@ -89,6 +90,11 @@ struct Lease {
   std::shared_ptr<Activity> activity;
 };
 
+struct LeaseFilter {
+  std::optional<std::string> owner;
+  bool include_ending = false;
+};
+
 struct LeaseEvent {
   // Numbered like devbroker.v1.LeaseEvent.Kind.
   enum class Kind : uint8_t {
@@ -134,6 +140,11 @@ struct Loan {
   uint64_t decision_id = 0;  // 0 if it is the previous device.
   uint64_t ticket = 0;
 };
+
+// NOT_ALLOWED unless the lease is the caller's own, or the caller an admin.
+absl::Status CheckOwner(const Caller& caller, const LeaseRecord& lease);
+// NOT_ALLOWED if the caller is kept to one lease.
+absl::Status CheckUnbound(const Caller& caller);
 
 // "was released", "expired" and so on.
 const char* PastTense(EndReason reason);

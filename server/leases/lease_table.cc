@@ -7,6 +7,7 @@ LeaseEntry& LeaseTable::Add(LeaseRecord record) {
   if (!record.request_id.empty())
     by_request_.try_emplace({record.owner, record.request_id}, &entry);
   live_[record.fencing_token] = &entry;
+  live_by_owner_[record.owner][record.fencing_token] = &entry;
   if (record.preemptible) preemptible_.insert(&entry);
   entry.record = std::move(record);
   return entry;
@@ -17,22 +18,34 @@ void LeaseTable::Remove(LeaseEntry& entry) {
   if (FindRequest(record.owner, record.request_id) == &entry) {
     by_request_.erase({record.owner, record.request_id});
   }
-  live_.erase(record.fencing_token);
-  preemptible_.erase(&entry);
+  Unlist(entry);
   by_id_.erase(by_id_.find(record.id));
 }
 
 std::optional<uint64_t> LeaseTable::Retire(LeaseEntry& entry) {
   entry.phase = LeaseEntry::Phase::kEnded;
   entry.program = nullptr;
-  live_.erase(entry.record.fencing_token);
-  preemptible_.erase(&entry);
+  Unlist(entry);
   ended_.push_back(&entry);
   if (ended_.size() <= ended_to_keep_) return std::nullopt;
   const uint64_t token = ended_.front()->record.fencing_token;
   Remove(*ended_.front());
   ended_.pop_front();
   return token;
+}
+
+void LeaseTable::Unlist(LeaseEntry& entry) {
+  if (live_.erase(entry.record.fencing_token) == 0) return;
+  preemptible_.erase(&entry);
+  const auto own = live_by_owner_.find(entry.record.owner);
+  own->second.erase(entry.record.fencing_token);
+  if (own->second.empty()) live_by_owner_.erase(own);
+}
+
+const std::map<uint64_t, LeaseEntry*>& LeaseTable::LiveOf(const std::string& owner) const {
+  static const auto* const kNone = new std::map<uint64_t, LeaseEntry*>;
+  const auto own = live_by_owner_.find(owner);
+  return own == live_by_owner_.end() ? *kNone : own->second;
 }
 
 LeaseEntry* LeaseTable::Find(const std::string& id) {

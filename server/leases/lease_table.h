@@ -78,14 +78,18 @@ class LeaseTable {
 
   // The entries that are not retired, by fencing token.
   const std::map<uint64_t, LeaseEntry*>& live() const { return live_; }
+  const std::map<uint64_t, LeaseEntry*>& LiveOf(const std::string& owner) const;
   // Those of them that are preemptible.
   const std::set<LeaseEntry*>& preemptible() const { return preemptible_; }
 
  private:
+  void Unlist(LeaseEntry& entry);
+
   const size_t ended_to_keep_;
   absl::node_hash_map<std::string, LeaseEntry> by_id_;
   absl::flat_hash_map<std::pair<std::string, std::string>, LeaseEntry*> by_request_;
   std::map<uint64_t, LeaseEntry*> live_;
+  std::map<std::string, std::map<uint64_t, LeaseEntry*>> live_by_owner_;  // None is empty.
   std::set<LeaseEntry*> preemptible_;
   std::deque<LeaseEntry*> ended_;
 };

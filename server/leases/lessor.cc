@@ -131,19 +131,26 @@ void Lessor::ConfirmActive(const std::string& id, Done confirmed) {
   ReportEnd(*entry, EndedError(id, *entry->record.end), std::move(confirmed), after);
 }
 
+bool Lessor::HasUnits(const std::string& id) {
+  const MutexLock lock(mutex_);
+  const LeaseEntry* entry = table_.Find(id);
+  return entry != nullptr && entry->phase != Phase::kEnded;
+}
+
 absl::StatusOr<Lease> Lessor::Get(const std::string& id) {
   const MutexLock lock(mutex_);
   ASSIGN_OR_RETURN(const LeaseEntry* entry, FindEntry(id));
   return Snapshot(*entry);
 }
 
-std::vector<Lease> Lessor::List(uint64_t after_token, size_t limit) {
+std::vector<Lease> Lessor::List(uint64_t after_token, size_t limit, const LeaseFilter& filter) {
   const MutexLock lock(mutex_);
   std::vector<Lease> leases;
-  const auto& live = table_.live();
+  const auto& live = filter.owner ? table_.LiveOf(*filter.owner) : table_.live();
   for (auto it = live.upper_bound(after_token); it != live.end() && leases.size() < limit; ++it) {
     const LeaseEntry& entry = *it->second;
-    if (entry.phase != Phase::kGranting && !entry.end_stored) leases.push_back(Snapshot(entry));
+    if (entry.phase == Phase::kGranting || (entry.end_stored && !filter.include_ending)) continue;
+    leases.push_back(Snapshot(entry));
   }
   return leases;
 }
@@ -157,10 +164,7 @@ absl::StatusOr<LeaseEntry*> Lessor::FindEntry(const std::string& id) {
 
 absl::StatusOr<LeaseEntry*> Lessor::FindOwn(const Caller& caller, const std::string& id) {
   ASSIGN_OR_RETURN(LeaseEntry* const entry, FindEntry(id));
-  if (entry->record.owner != caller.name && !caller.admin) {
-    return Error(reason::kNotAllowed, id, " belongs to ", Quote(entry->record.owner),
-                 ", and you are ", Quote(caller.name));
-  }
+  RETURN_IF_ERROR(CheckOwner(caller, entry->record));
   return entry;
 }
 

@@ -74,11 +74,13 @@ class Lessor {
   absl::Status CheckActive(const std::string& id);
   // The same, but it waits to learn the cause.
   void ConfirmActive(const std::string& id, Done confirmed);
+  // Whether the lease is active or ending. This too calls nothing back.
+  bool HasUnits(const std::string& id);
 
   // Finds anyone's lease, in any state.
   absl::StatusOr<Lease> Get(const std::string& id);
   // The active leases with fencing tokens above `after_token`, oldest first.
-  std::vector<Lease> List(uint64_t after_token, size_t limit);
+  std::vector<Lease> List(uint64_t after_token, size_t limit, const LeaseFilter& filter = {});
 
   // The line of requests: admission.cc.
 
@@ -92,8 +94,9 @@ class Lessor {
   void Withdraw(Ticket ticket);
   // Decides and records what each part would get, up to the first that is refused. Takes nothing.
   std::vector<Decision> Preview(const std::string& owner, std::span<const Part> parts);
-  // Those in line behind the first `after_position`, in order.
-  std::vector<Waiter> Waiters(size_t after_position = 0, size_t limit = SIZE_MAX);
+  // Those in line behind the first `after_position`, in order: everyone's or an owner's.
+  std::vector<Waiter> Waiters(size_t after_position = 0, size_t limit = SIZE_MAX,
+                              const std::optional<std::string>& owner = std::nullopt);
 
   // Jobs with no lease, and other choices that take nothing: lending.cc.
 

@@ -22,7 +22,9 @@ constexpr absl::Duration kPatience = absl::Seconds(10);
 // holders might never leave, so after this long it claims every device that could serve it.
 constexpr absl::Duration kLongWait = absl::Minutes(5);
 constexpr absl::Duration kWorthTelling = absl::Seconds(1);
+// Each change walks the whole line, at a cost for each part in it.
 constexpr size_t kMaxWaiting = 1000;
+constexpr size_t kMaxWaitingPartsPerOwner = 256;
 
 Tenant TenantOf(const LeaseEntry& entry) {
   Tenant tenant;
@@ -43,15 +45,15 @@ bool ScoresAsWell(const Plan& plan, const Plan& other) {
   return std::ranges::equal(plan.placements, other.placements, std::greater_equal(), score, score);
 }
 
-// The decision of the last part, turned into a refusal for the sake of a quota.
-Decision OverQuota(Decision decision, const Obstacle& excess) {
+// The decision of the last part, turned into a refusal for the sake of `rule`.
+Decision Forbidden(Decision decision, const char* rule, const std::string& explanation) {
   for (Candidate& candidate : decision.candidates) {
-    if (candidate.score >= 0) candidate = Rejected(candidate.device, "the quota forbids it");
+    if (candidate.score < 0) continue;
+    candidate = Rejected(candidate.device, absl::StrCat("the ", rule, " forbids it"));
   }
   decision.selected.clear();
   decision.score = kRejectedScore;
-  decision.explanation = absl::StrCat("The request is over its owner's quota: it ", excess.reason,
-                                      excess.lasting ? "." : "; release a lease, or wait.");
+  decision.explanation = explanation;
   return decision;
 }
 
@@ -99,16 +101,20 @@ bool Lessor::Pass::Serve(Acquisition& acquisition) {
       if (claims_) claims_->Reserve(*placement.device, placement.resources, placement.stance);
     }
     lessor_.Grant(acquisition, std::move(plan.placements));
-    holdings_.reset();
+    holdings_.erase(id.first);
     if (repeats) wake_ = now_;  // The first attempt has yet to find this lease.
     return true;
   }
-  if (plan.refusal && (verdict.hopeless || now_ >= gives_up || staying_ >= kMaxWaiting)) {
+  size_t& own_parts = parts_staying_[id.first];
+  const size_t parts = acquisition.request.parts.size();
+  const bool full = staying_ >= kMaxWaiting || own_parts + parts > kMaxWaitingPartsPerOwner;
+  if (plan.refusal && (verdict.hopeless || now_ >= gives_up || full)) {
     Refuse(acquisition, std::move(verdict));
     return true;
   }
 
   ++staying_;
+  own_parts += parts;
   staying_ids_.insert(id);
   WakeAt(gives_up);
   WakeAt(After(acquisition.arrival, kPatience));
@@ -186,6 +192,14 @@ Lessor::Pass::Verdict Lessor::Pass::Judge(const Acquisition& acquisition) {
     absl::StrAppend(&plan.refusing_decision.explanation,
                     " What earlier requests in line have claimed does not count as free.");
   }
+  if (const uint64_t most = lessor_.policy_.max_leases_per_owner;
+      !plan.refusal && lessor_.table_.LiveOf(request.owner).size() >= most) {
+    const std::string why = absl::StrCat("One owner can have at most ", Plural(most, "lease"),
+                                         " (the daemon's limits.leases); release one.");
+    return {{reason::kLimitExceeded, Forbidden(plan.placements.back().decision, "limit", why)},
+            /*over_quota=*/true,
+            /*hopeless=*/true};
+  }
   const Quota& quota = lessor_.policy_.QuotaOf(request.owner);
   if (verdict.hopeless || quota == Quota()) return verdict;
 
@@ -193,7 +207,10 @@ Lessor::Pass::Verdict Lessor::Pass::Judge(const Acquisition& acquisition) {
       plan.refusal ? MakePlan(request.parts, view().Idle()).placements : plan.placements;
   if (placements.empty()) return verdict;
   if (const auto excess = FindExcess(quota, HoldingsOf(request.owner), placements)) {
-    return {{reason::kQuotaExceeded, OverQuota(placements.back().decision, *excess)},
+    const std::string why =
+        absl::StrCat("The request is over its owner's quota: it ", excess->reason,
+                     excess->lasting ? "." : "; release a lease, or wait.");
+    return {{reason::kQuotaExceeded, Forbidden(placements.back().decision, "quota", why)},
             /*over_quota=*/true,
             /*hopeless=*/excess->lasting};
   }
@@ -286,7 +303,11 @@ void Lessor::Pass::Refuse(Acquisition& acquisition, Verdict verdict) {
   Reason reason = *verdict.plan.refusal;
   if (!verdict.hopeless && now_ < After(acquisition.arrival, request.wait)) {
     reason = reason::kLimitExceeded;
-    decision.explanation.insert(0, absl::StrCat("The line is full, at ", kMaxWaiting, ". "));
+    decision.explanation.insert(
+        0, staying_ >= kMaxWaiting
+               ? absl::StrCat("The line is full, at ", kMaxWaiting, ". ")
+               : absl::StrCat("One owner can have at most ", kMaxWaitingPartsPerOwner,
+                              " parts waiting in line. "));
   } else if (!verdict.hopeless && request.wait > absl::ZeroDuration()) {
     decision.explanation.insert(
         0, absl::StrCat("The wait of ", absl::FormatDuration(request.wait), " is over. "));
@@ -305,24 +326,23 @@ void Lessor::Pass::WakeAt(Instant due) {
 }
 
 Holdings& Lessor::Pass::HoldingsOf(const std::string& owner) {
-  if (!holdings_) {
-    holdings_.emplace();
-    for (const auto& [token, entry] : lessor_.table_.live()) {
-      if (entry->end_stored) continue;
-      Holdings& held = (*holdings_)[entry->record.owner];
-      ++held.leases;
-      for (size_t i = 0; i < entry->devices.size(); ++i) {
-        const Resources& resources = entry->record.partitions[i].resources;
-        if (entry->devices[i] != nullptr) {
-          held.Add(*entry->devices[i], resources);
-        } else {  // Its driver has failed, so its type is unknown.
-          held.in_all.units += resources.units.size();
-          held.in_all.memory += resources.memory;
-        }
+  const auto [found, added] = holdings_.try_emplace(owner);
+  Holdings& held = found->second;
+  if (!added) return held;
+  for (const auto& [token, entry] : lessor_.table_.LiveOf(owner)) {
+    if (entry->end_stored) continue;
+    ++held.leases;
+    for (size_t i = 0; i < entry->devices.size(); ++i) {
+      const Resources& resources = entry->record.partitions[i].resources;
+      if (entry->devices[i] != nullptr) {
+        held.Add(*entry->devices[i], resources);
+      } else {  // Its driver has failed, so its type is unknown.
+        held.in_all.units += resources.units.size();
+        held.in_all.memory += resources.memory;
       }
     }
   }
-  return (*holdings_)[owner];
+  return held;
 }
 
 const Ledger& Lessor::Pass::view() const { return claims_ ? *claims_ : lessor_.ledger_; }

@@ -59,8 +59,9 @@ class Lessor::Pass {
   const Instant now_;
   uint32_t staying_ = 0;  // How many requests so far stay in line.
   std::set<std::pair<std::string, std::string>> staying_ids_;  // Their owners and request ids.
+  std::map<std::string, size_t> parts_staying_;                // By owner.
   std::optional<Ledger> claims_;
-  std::optional<std::map<std::string, Holdings>> holdings_;
+  std::map<std::string, Holdings> holdings_;  // By owner, as far as they have been needed.
   std::set<std::string> victims_;
   std::optional<Instant> wake_;
 };

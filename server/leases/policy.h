@@ -38,7 +38,8 @@ struct Policy {
   }
 
   Quota default_quota;
-  std::map<std::string, Quota> quotas;  // By owner. Each replaces the default whole.
+  std::map<std::string, Quota> quotas;     // By owner. Each replaces the default whole.
+  uint64_t max_leases_per_owner = 16'384;  // Whatever the quota. Ending leases count.
   // These two spare a lease that has no TTL, and the second one a lease for a program.
   std::optional<absl::Duration> max_lifetime;
   std::optional<absl::Duration> idle_timeout;

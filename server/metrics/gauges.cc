@@ -91,19 +91,28 @@ void AddDevices(Lessor& lessor, const Warden& warden, Page& page) {
 void AddLeases(Lessor& lessor, Page& page) {
   // A few at a time, so that no renewal waits long for the lessor's lock.
   constexpr size_t kStep = 100;
-  size_t all = 0;
+  const LeaseFilter filter = {.include_ending = true};
+  const absl::Time now = absl::Now();
+  size_t for_jobs = 0;
   size_t for_programs = 0;
-  for (std::vector<Lease> some = lessor.List(0, kStep); !some.empty();
-       some = lessor.List(some.back().record.fencing_token, kStep)) {
-    all += some.size();
-    for (const Lease& lease : some) for_programs += lease.record.use == LeaseUse::kProgram ? 1 : 0;
+  absl::Duration longest_ending;
+  for (std::vector<Lease> some = lessor.List(0, kStep, filter); !some.empty();
+       some = lessor.List(some.back().record.fencing_token, kStep, filter)) {
+    for (const Lease& lease : some) {
+      if (lease.record.end) {
+        longest_ending = std::max(longest_ending, now - lease.record.end->time);
+      } else {
+        ++(lease.record.use == LeaseUse::kProgram ? for_programs : for_jobs);
+      }
+    }
   }
   Gauge& leases = page.Add("devbroker_leases", "Active leases.");
-  leases.Set({{"use", "jobs"}}, all - for_programs);
+  leases.Set({{"use", "jobs"}}, for_jobs);
   leases.Set({{"use", "program"}}, for_programs);
+  page.Add("devbroker_longest_ending_seconds", "How long a lease has kept its units past its end.")
+      .Set({}, absl::ToDoubleSeconds(longest_ending));
 
   const std::vector<Waiter> waiters = lessor.Waiters();
-  const absl::Time now = absl::Now();
   absl::Duration longest;
   for (const Waiter& waiter : waiters) longest = std::max(longest, now - waiter.arrival);
   page.Add("devbroker_waiters", "Requests in line.").Set({}, waiters.size());

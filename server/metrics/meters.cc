@@ -20,6 +20,10 @@ struct Meters {
     for (const Reason& usual : {reason::kNoDevice, reason::kDevicesBusy, reason::kQuotaExceeded}) {
       refusals.Add({{"reason", std::string(usual.name)}});
     }
+    for (const Reason& each :
+         {reason::kUnauthenticated, reason::kNotAllowed, reason::kLimitExceeded}) {
+      denials.Add({{"reason", std::string(each.name)}});
+    }
   }
 
   Counters& Count(const char* name, const char* help) const {
@@ -36,6 +40,8 @@ struct Meters {
   Counters& ends = Count("devbroker_leases_ended_total", "Leases that have ended.");
   Counters& refusals = Count("devbroker_refusals_total",
                              "Lease requests, and jobs with no lease, that got nothing.");
+  Counters& denials = Count("devbroker_denials_total",
+                            "Calls turned away for their caller's identity, role or limits.");
   Counters& jobs = Count("devbroker_jobs_total", "Jobs that have ended.");
   Histograms& job_times = Time("devbroker_job_seconds", "From a job's admission to its end.");
   const Buckets job_buckets = {0.0001, 0.001, 0.01, 0.1, 1, 10, 100};
@@ -74,6 +80,10 @@ void LeaseEnded(absl::string_view reason) {
 
 void Refused(const absl::Status& refusal) {
   Get().refusals.Add({{"reason", LabelOf(refusal)}}).Increment();
+}
+
+void Denied(const absl::Status& denial) {
+  Get().denials.Add({{"reason", LabelOf(denial)}}).Increment();
 }
 
 void JobEnded(absl::string_view kind, const absl::Status& outcome, absl::Duration time) {

@@ -24,6 +24,8 @@ void LeaseGranted(absl::Duration waited);
 void LeaseEnded(absl::string_view reason);
 // A request for a lease, or a job with no lease, has got no device, for the status's reason.
 void Refused(const absl::Status& refusal);
+// A call was turned away for its caller's identity, role or limits.
+void Denied(const absl::Status& denial);
 // `kind` is such as "nonzero". The time runs from the job's admission.
 void JobEnded(absl::string_view kind, const absl::Status& outcome, absl::Duration time);
 // A device's driver has crashed, hung or lost the device.

@@ -1,9 +1,15 @@
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
+# The checks of requests need no gRPC, so the fuzzers can have them alone.
+devbroker_library(requests
+  SOURCES from_api.cc job_from_api.cc
+  DEPS devbroker::api_messages devbroker::jobs)
+
 devbroker_library(rpc
   SOURCES address.cc admin_service.cc buffer_service.cc context_service.cc decision_service.cc
-    decision_watch.cc drain_stream.cc from_api.cc handover.cc inventory_services.cc job_from_api.cc
-    job_service.cc job_session.cc lease_service.cc lease_streams.cc peers.cc rpc_server.cc seats.cc
-    to_api.cc unix_listener.cc usage_service.cc
-  DEPS devbroker::health devbroker::jobs
-  PRIVATE_DEPS devbroker::api devbroker::version spdlog::spdlog ${GRPC_REFLECTION})
+    decision_watch.cc drain_stream.cc gate.cc handover.cc inventory_services.cc job_service.cc
+    job_session.cc lease_service.cc lease_streams.cc peers.cc rpc_server.cc seats.cc
+    socket_listener.cc tls.cc to_api.cc token_service.cc usage_service.cc
+  DEPS devbroker::access devbroker::health devbroker::jobs
+  PRIVATE_DEPS devbroker::api devbroker::meters devbroker::requests devbroker::version
+    spdlog::spdlog ${GRPC_REFLECTION})

@@ -1,7 +1,5 @@
 // What only admins may do.
 
-#include <spdlog/spdlog.h>
-
 #include <memory>
 #include <string>
 #include <utility>
@@ -9,9 +7,11 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "devbroker/v1/admin.grpc.pb.h"
+#include "server/access/audit.h"
 #include "server/health/warden.h"
 #include "server/rpc/drain_stream.h"
 #include "server/rpc/from_api.h"
+#include "server/rpc/paging.h"
 #include "server/rpc/services.h"
 #include "server/rpc/to_api.h"
 #include "server/rpc/unary_call.h"
@@ -62,18 +62,26 @@ void DescribeMachine(const Broker& broker, v1::RescanDevicesResponse& response) 
   }
 }
 
-// Its callbacks may outlast it, so they hold copies of what they need.
+std::string WordsOf(const CordonOrder& order) {
+  return order.reason.empty() ? "" : "reason " + Quote(order.reason);
+}
+
+// The gate lets only admins in. Its callbacks may outlast it, so they hold copies of what they
+// need.
 class AdminService final : public BrokerService<v1::AdminService> {
  public:
   using BrokerService::BrokerService;
 
   UnaryReactor* RevokeLease(CallContext* context, const v1::RevokeLeaseRequest* request,
                             v1::RevokeLeaseResponse* response) override {
-    return ServeAdmin(context, "revoke a lease", [&](const Caller& caller, const auto& call) {
+    return AnswerLater(gate(), context, request, [&](const Visitor& admin, const auto& call) {
       broker().lessor.End(
-          caller, request->lease_id(), EndReason::kRevoked,
-          [call, response, admin = caller.name](const absl::StatusOr<Lease>& lease) {
-            if (lease.ok()) spdlog::info("{} revokes {}", Quote(admin), lease->record.id);
+          admin, request->lease_id(), EndReason::kRevoked,
+          [&audit = broker().audit, admin, call, response](const absl::StatusOr<Lease>& lease) {
+            if (lease.ok()) {
+              audit.Record(admin, "revoke_lease", lease->record.id,
+                           "of " + Quote(lease->record.owner));
+            }
             call->Answer(lease.status(), [&] { *response->mutable_lease() = ToApi(*lease); });
           });
       return absl::OkStatus();
@@ -82,16 +90,13 @@ class AdminService final : public BrokerService<v1::AdminService> {
 
   UnaryReactor* CordonDevice(CallContext* context, const v1::CordonDeviceRequest* request,
                              v1::CordonDeviceResponse* response) override {
-    return ServeAdmin(
-        context, "cordon a device", [&](const Caller& caller, const auto& call) -> absl::Status {
-          ASSIGN_OR_RETURN(const CordonOrder order,
-                           OrderOf(*request, caller, broker().inventory()));
+    return AnswerLater(
+        gate(), context, request, [&](const Visitor& admin, const auto& call) -> absl::Status {
+          ASSIGN_OR_RETURN(const CordonOrder order, OrderOf(*request, admin, broker().inventory()));
           broker().warden.Cordon(
-              order, [broker = broker(), order, call, response](const absl::Status& status) {
-                if (status.ok()) {
-                  spdlog::info("{} cordons {}, with the reason {}", Quote(order.admin),
-                               order.device_id, Quote(order.reason));
-                }
+              order, [broker = broker(), admin, order, call, response](const absl::Status& status) {
+                if (status.ok())
+                  broker.audit.Record(admin, "cordon", order.device_id, WordsOf(order));
                 call->Answer(status, [&] {
                   *response->mutable_device() = Describe(order.device_id, broker);
                 });
@@ -102,15 +107,15 @@ class AdminService final : public BrokerService<v1::AdminService> {
 
   UnaryReactor* UncordonDevice(CallContext* context, const v1::UncordonDeviceRequest* request,
                                v1::UncordonDeviceResponse* response) override {
-    return ServeAdmin(
-        context, "uncordon a device", [&](const Caller& caller, const auto& call) -> absl::Status {
+    return AnswerLater(
+        gate(), context, request, [&](const Visitor& admin, const auto& call) -> absl::Status {
           ASSIGN_OR_RETURN(const std::string id,
                            DeviceIdOf(request->device(), broker().inventory()));
-          broker().warden.Uncordon(id, [broker = broker(), drains = drains_, admin = caller.name,
-                                        id, call, response](const absl::Status& status) {
+          broker().warden.Uncordon(id, [broker = broker(), drains = drains_, admin, id, call,
+                                        response](const absl::Status& status) {
             if (status.ok()) {
-              spdlog::info("{} uncordons {}", Quote(admin), id);
-              drains->CallOff(id, admin);
+              broker.audit.Record(admin, "uncordon", id);
+              drains->CallOff(id, admin.name);
             }
             call->Answer(status, [&] { *response->mutable_device() = Describe(id, broker); });
           });
@@ -119,13 +124,13 @@ class AdminService final : public BrokerService<v1::AdminService> {
   }
 
   DrainReactor* DrainDevice(CallContext* context, const v1::DrainDeviceRequest* request) override {
-    return drains_->Start(CheckDrain(*context, *request));
+    return drains_->Start(CheckDrain(context, *request));
   }
 
-  UnaryReactor* RescanDevices(CallContext* context, const v1::RescanDevicesRequest* /*request*/,
+  UnaryReactor* RescanDevices(CallContext* context, const v1::RescanDevicesRequest* request,
                               v1::RescanDevicesResponse* response) override {
-    return ServeAdmin(context, "rescan the devices", [&](const Caller& caller, const auto& call) {
-      spdlog::info("{} asks for a rescan", Quote(caller.name));
+    return AnswerLater(gate(), context, request, [&](const Visitor& admin, const auto& call) {
+      broker().audit.Record(admin, "rescan", "");
       broker().rescan([broker = broker(), call, response](const absl::Status& status) {
         call->Answer(status, [&] { DescribeMachine(broker, *response); });
       });
@@ -133,26 +138,38 @@ class AdminService final : public BrokerService<v1::AdminService> {
     });
   }
 
- private:
-  // AnswerLater(), if the caller is an admin.
-  template <typename Begin>
-  UnaryReactor* ServeAdmin(CallContext* context, absl::string_view deed, Begin begin) {
-    return AnswerLater(peers(), context,
-                       [&](const Caller& caller, const auto& call) -> absl::Status {
-                         RETURN_IF_ERROR(CheckAdmin(caller, deed));
-                         return begin(caller, call);
-                       });
+  UnaryReactor* ListAdminActions(CallContext* context, const v1::ListAdminActionsRequest* request,
+                                 v1::ListAdminActionsResponse* response) override {
+    return AnswerLater(
+        gate(), context, request, [&](const Visitor&, const auto& call) -> absl::Status {
+          ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
+          const uint32_t size = request->page_size();
+          broker().store.FindAdminActions(before, ItemsToFetch(size), [=](const auto& actions) {
+            call->Answer(actions.status(), [&] {
+              response->set_next_page_token(
+                  FillPage(*actions, size, *response->mutable_actions(),
+                           [](const AdminAction& last) { return last.id; }));
+            });
+          });
+          return absl::OkStatus();
+        });
   }
 
-  absl::StatusOr<DrainRequest> CheckDrain(const CallContext& context,
+ private:
+  absl::StatusOr<DrainRequest> CheckDrain(CallContext* context,
                                           const v1::DrainDeviceRequest& request) const {
-    ASSIGN_OR_RETURN(const Caller caller, peers().Identify(context.peer()));
-    RETURN_IF_ERROR(CheckAdmin(caller, "drain a device"));
+    ASSIGN_OR_RETURN(const Visitor admin, gate().Admit(context, request));
     DrainRequest drain;
-    ASSIGN_OR_RETURN(drain.order, OrderOf(request, caller, broker().inventory()));
+    ASSIGN_OR_RETURN(drain.order, OrderOf(request, admin, broker().inventory()));
     if (request.has_deadline()) {
       ASSIGN_OR_RETURN(drain.deadline, FromApi(request.deadline(), "the deadline"));
     }
+    std::string detail =
+        drain.deadline ? "deadline in " + absl::FormatDuration(*drain.deadline) : "no deadline";
+    if (!drain.order.reason.empty()) absl::StrAppend(&detail, ", ", WordsOf(drain.order));
+    drain.on_begun = [&audit = broker().audit, admin, id = drain.order.device_id, detail] {
+      audit.Record(admin, "drain", id, detail);
+    };
     return drain;
   }
 
@@ -162,8 +179,8 @@ class AdminService final : public BrokerService<v1::AdminService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, const Peers& peers) {
-  return std::make_unique<AdminService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, Gate& gate) {
+  return std::make_unique<AdminService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

@@ -12,7 +12,9 @@
 
 namespace devbroker::server {
 
+class Audit;
 class Surveyor;
+class Tokens;
 class Warden;
 
 // The parts of the daemon that the API exposes.
@@ -29,6 +31,8 @@ struct Broker {
   // Lists the devices again, and calls back on any thread once the result is adopted.
   std::function<void(Done)> rescan;
   Surveyor& surveyor;
+  Tokens& tokens;
+  const Audit& audit;
 };
 
 }  // namespace devbroker::server

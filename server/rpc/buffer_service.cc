@@ -108,18 +108,19 @@ class BufferService final : public BrokerService<v1::BufferService> {
   using BrokerService::BrokerService;
 
   UploadReactor* UploadBuffer(CallContext* context, v1::UploadBufferResponse* response) override {
-    return new UploadStream(workspaces(), *context, peers().Identify(context->peer()), *response);
+    return new UploadStream(workspaces(), *context,
+                            gate().Admit(context, v1::UploadBufferRequest()), *response);
   }
 
   DownloadReactor* DownloadBuffer(CallContext* context,
                                   const v1::DownloadBufferRequest* request) override {
     return DownloadStream::Start<DownloadStream>(broker().dispatcher,
-                                                 peers().Identify(context->peer()), *request);
+                                                 gate().Admit(context, *request), *request);
   }
 
   UnaryReactor* ListBuffers(CallContext* context, const v1::ListBuffersRequest* request,
                             v1::ListBuffersResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const auto workspace, workspaces().Open(caller, request->lease_id()));
       response->set_next_page_token(FillPage(
           workspace->buffers.List(request->page_token(), ItemsToFetch(request->page_size())),
@@ -131,7 +132,7 @@ class BufferService final : public BrokerService<v1::BufferService> {
 
   UnaryReactor* DeleteBuffer(CallContext* context, const v1::DeleteBufferRequest* request,
                              v1::DeleteBufferResponse* /*response*/) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const auto workspace, workspaces().Open(caller, request->lease_id()));
       return workspace->buffers.Remove(request->buffer_id());
     });
@@ -143,8 +144,8 @@ class BufferService final : public BrokerService<v1::BufferService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, const Peers& peers) {
-  return std::make_unique<BufferService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, Gate& gate) {
+  return std::make_unique<BufferService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

@@ -31,7 +31,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
 
   UnaryReactor* SplitDevice(CallContext* context, const v1::SplitDeviceRequest* request,
                             v1::SplitDeviceResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       RETURN_IF_ERROR(CheckRequestId(request->request_id()));
       ASSIGN_OR_RETURN(const SplitRule rule, RuleOf(*request));
       ASSIGN_OR_RETURN(const auto partition, PartitionOf(caller, *request));
@@ -45,7 +45,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
 
   UnaryReactor* GetSubDevice(CallContext* context, const v1::GetSubDeviceRequest* request,
                              v1::GetSubDeviceResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const auto partition, PartitionOf(caller, *request));
       ASSIGN_OR_RETURN(const SubDevice found,
                        partition->sub_devices().Find(request->sub_device_id()));
@@ -56,7 +56,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
 
   UnaryReactor* DeleteSubDevice(CallContext* context, const v1::DeleteSubDeviceRequest* request,
                                 v1::DeleteSubDeviceResponse* /*response*/) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const auto partition, PartitionOf(caller, *request));
       return partition->sub_devices().Remove(request->sub_device_id());
     });
@@ -65,7 +65,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
   UnaryReactor* CreateContext(CallContext* context, const v1::CreateContextRequest* request,
                               v1::CreateContextResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
           RETURN_IF_ERROR(CheckRequestId(request->request_id()));
           ASSIGN_OR_RETURN(const auto partition, PartitionOf(caller, *request));
           const bool retriable = !request->request_id().empty();
@@ -85,7 +85,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
 
   UnaryReactor* DeleteContext(CallContext* context, const v1::DeleteContextRequest* request,
                               v1::DeleteContextResponse* /*response*/) override {
-    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
+    return AnswerLater(gate(), context, request, [&](const Visitor& caller, const auto& call) {
       workspaces().DeleteContext(
           caller, request->lease_id(), request->partition(), request->context_id(),
           [call](const absl::Status& status) { call->Answer(status, [] {}); });
@@ -95,7 +95,7 @@ class ContextService final : public BrokerService<v1::ContextService> {
 
   UnaryReactor* ListDriverCalls(CallContext* context, const v1::ListDriverCallsRequest* request,
                                 v1::ListDriverCallsResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const auto workspace, workspaces().Open(caller, request->lease_id()));
       ASSIGN_OR_RETURN(const int64_t after, NumberInToken(request->page_token(), 0));
       response->set_next_page_token(FillPage(
@@ -117,8 +117,8 @@ class ContextService final : public BrokerService<v1::ContextService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeContextService(Broker broker, const Peers& peers) {
-  return std::make_unique<ContextService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeContextService(Broker broker, Gate& gate) {
+  return std::make_unique<ContextService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

@@ -31,7 +31,7 @@ absl::StatusOr<std::optional<std::string>> TextOf(const char* field, const std::
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
-absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter,
+absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter, const Visitor& caller,
                                         const Inventory& inventory) {
   if (!v1::Outcome_IsValid(filter.outcome())) return NotSupported("that outcome");
   DecisionFilter out;
@@ -42,6 +42,7 @@ absl::StatusOr<DecisionFilter> FilterOf(const v1::DecisionFilter& filter,
     ASSIGN_OR_RETURN(out.until, FromApi(filter.until(), "the filter's `until`"));
   }
   ASSIGN_OR_RETURN(out.owner, TextOf("owner", filter.owner()));
+  RETURN_IF_ERROR(NarrowToVisible(caller, out.owner));
   ASSIGN_OR_RETURN(out.selected, TextOf("device", filter.device()));
   if (const Device* known = inventory.Find(filter.device())) out.selected = known->id;
   ASSIGN_OR_RETURN(out.lease_id, TextOf("lease_id", filter.lease_id()));
@@ -57,7 +58,7 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
 
   UnaryReactor* SelectDevice(CallContext* context, const v1::SelectDeviceRequest* request,
                              v1::SelectDeviceResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller& caller) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(std::vector<Part> parts,
                        FromApi(request->parts(), caller, broker().inventory()));
       if (!request->has_context()) return Preview(caller, parts, *response);
@@ -78,14 +79,17 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
 
   UnaryReactor* GetDecision(CallContext* context, const v1::GetDecisionRequest* request,
                             v1::GetDecisionResponse* response) override {
-    return AnswerLater(peers(), context, [&](const Caller&, const auto& call) {
+    return AnswerLater(gate(), context, request, [&](const Visitor& caller, const auto& call) {
       const uint64_t id = request->id();
       broker().store.FindDecisions({.min_id = id, .max_id = id}, [=, this](const auto& found) {
-        const absl::Status status =
-            found.ok() && found->empty()
-                ? Error(reason::kDecisionNotFound, "there is no decision ", id,
-                        "; it was never stored, or retention has dropped it")
-                : found.status();
+        absl::Status status = found.ok() && found->empty()
+                                  ? Error(reason::kDecisionNotFound, "there is no decision ", id,
+                                          "; it was never stored, or retention has dropped it")
+                                  : found.status();
+        if (status.ok()) {
+          std::optional<std::string> owner = found->front().owner;
+          status = NarrowToVisible(caller, owner);
+        }
         call->Answer(status, [&] { *response->mutable_decision() = ToMessage(found->front()); });
       });
       return absl::OkStatus();
@@ -94,25 +98,26 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
 
   UnaryReactor* ListDecisions(CallContext* context, const v1::ListDecisionsRequest* request,
                               v1::ListDecisionsResponse* response) override {
-    return AnswerLater(peers(), context, [&](const Caller&, const auto& call) -> absl::Status {
-      const uint32_t fetched = ItemsToFetch(request->page_size());
-      DecisionQuery query{.limit = fetched, .enough_bytes = kEnoughPageBytes};
-      ASSIGN_OR_RETURN(query.filter, FilterOf(request->filter(), broker().inventory()));
-      ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
-      query.max_id = before - 1;
-      broker().store.FindDecisions(std::move(query), [=, this](const auto& found) {
-        call->Answer(found.status(), [&] { FillDecisions(*found, fetched, *response); });
-      });
-      return absl::OkStatus();
-    });
+    return AnswerLater(
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
+          const uint32_t fetched = ItemsToFetch(request->page_size());
+          DecisionQuery query{.limit = fetched, .enough_bytes = kEnoughPageBytes};
+          ASSIGN_OR_RETURN(query.filter, FilterOf(request->filter(), caller, broker().inventory()));
+          ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
+          query.max_id = before - 1;
+          broker().store.FindDecisions(std::move(query), [=, this](const auto& found) {
+            call->Answer(found.status(), [&] { FillDecisions(*found, fetched, *response); });
+          });
+          return absl::OkStatus();
+        });
   }
 
   WatchReactor* WatchDecisions(CallContext* context,
                                const v1::WatchDecisionsRequest* request) override {
     return watches_.Start([&]() -> absl::StatusOr<WatchRequest> {
-      ASSIGN_OR_RETURN(const Caller caller, peers().Identify(context->peer()));
+      ASSIGN_OR_RETURN(const Visitor caller, gate().Admit(context, *request));
       WatchRequest watch{.owner = caller.name};
-      ASSIGN_OR_RETURN(watch.filter, FilterOf(request->filter(), broker().inventory()));
+      ASSIGN_OR_RETURN(watch.filter, FilterOf(request->filter(), caller, broker().inventory()));
       if (request->has_after_id()) watch.after_id = request->after_id();
       return watch;
     }());
@@ -164,8 +169,8 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, const Peers& peers) {
-  return std::make_unique<DecisionService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, Gate& gate) {
+  return std::make_unique<DecisionService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

@@ -1,7 +1,5 @@
 #include "server/rpc/drain_stream.h"
 
-#include <spdlog/spdlog.h>
-
 #include <cstdint>
 
 #include "base/deferred.h"
@@ -28,18 +26,11 @@ class DrainStreams::Stream final : public UpdateStream<v1::DrainDeviceResponse> 
     const Done drained = Listener<absl::Status>(
         [this](const absl::Status& status) { status.ok() ? WatchHolders() : Conclude(status); });
     streams_.warden_.Drain(request_->order, request_->deadline,
-                           [request = *request_, drained](const absl::Status& status) {
-                             if (status.ok()) Log(request);
+                           [on_begun = request_->on_begun, drained](const absl::Status& status) {
+                             if (status.ok()) on_begun();
                              drained(status);
                            });
     return absl::OkStatus();
-  }
-
-  static void Log(const DrainRequest& request) {
-    spdlog::info("{} drains {}, with the reason {} and {}", Quote(request.order.admin),
-                 request.order.device_id, Quote(request.order.reason),
-                 request.deadline ? "a deadline in " + absl::FormatDuration(*request.deadline)
-                                  : "no deadline");
   }
 
   void WatchHolders() {

@@ -22,6 +22,7 @@ using DrainReactor = grpc::ServerWriteReactor<v1::DrainDeviceResponse>;
 struct DrainRequest {
   CordonOrder order;  // With the device's id as the inventory spells it.
   std::optional<absl::Duration> deadline;
+  std::function<void()> on_begun;  // Called once the drain is on disk, even if its call has ended.
 };
 
 // The DrainDevice calls under way. It must outlive them. Thread-safe.

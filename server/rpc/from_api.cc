@@ -146,6 +146,11 @@ absl::StatusOr<Part> PartOf(const v1::Part& part, const Inventory& inventory) {
   return out;
 }
 
+absl::Status CheckAdmin(const Caller& caller, absl::string_view deed) {
+  if (caller.admin) return absl::OkStatus();
+  return Error(reason::kNotAllowed, "only admins can ", deed, ", and you are ", Quote(caller.name));
+}
+
 absl::StatusOr<std::optional<absl::Duration>> TtlOf(const v1::AcquireLeaseRequest& request,
                                                     const Caller& caller) {
   if (!request.no_ttl()) {
@@ -190,10 +195,14 @@ absl::Status CheckRequestId(const std::string& request_id) {
   return CheckLimit("the length of the request id", request_id.size(), kMaxRequestIdBytes);
 }
 
-absl::Status CheckAdmin(const Caller& caller, absl::string_view deed) {
-  if (caller.admin) return absl::OkStatus();
-  return Error(reason::kNotAllowed, "only root and the daemon's user can ", deed, ", and you are ",
-               Quote(caller.name));
+absl::Status NarrowToVisible(const Visitor& caller, std::optional<std::string>& owner) {
+  if (caller.sees_all) return absl::OkStatus();
+  if (owner.value_or(caller.name) != caller.name) {
+    return Error(reason::kNotAllowed, "only admins can read another user's records, and you are ",
+                 Quote(caller.name));
+  }
+  owner = caller.name;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<absl::Duration> FromApi(const google::protobuf::Duration& duration,
@@ -245,10 +254,14 @@ absl::StatusOr<std::vector<Part>> FromApi(const google::protobuf::RepeatedPtrFie
   return out;
 }
 
-absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, const Caller& caller,
+absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, const Visitor& caller,
                                      const Inventory& inventory) {
   if (!v1::LeaseUse_IsValid(request.use())) return Unknown("a use", request.use());
   RETURN_IF_ERROR(CheckRequestId(request.request_id()));
+  if (request.priority() > caller.max_priority) {
+    return Error(reason::kNotAllowed, Quote(caller.name), " can ask for a priority of at most ",
+                 caller.max_priority, "; an admin can raise that in the setting access.priorities");
+  }
   LeaseRequest out{.owner = caller.name,
                    .request_id = request.request_id(),
                    .priority = request.priority(),

@@ -23,16 +23,18 @@ constexpr int kMaxProcesses = 1000;
 class Attribution {
  public:
   Attribution(Lessor& lessor, const std::set<std::string>& admins)
-      : inventory_(lessor.inventory()), admins_(admins) {
+      : lessor_(lessor), inventory_(lessor.inventory()), admins_(admins) {
     for (const Occupant& occupant : lessor.Occupants()) {
       absl::StatusOr<Lease> lease = lessor.Get(occupant.lease_id);
+      occupied_.insert(occupant.lease_id);
       if (lease.ok()) by_pid_.emplace(occupant.pid, std::move(lease->record));
     }
   }
 
   // That of the nearest ancestor that occupies one, if any. An occupant's pid is only its caller's
-  // word, so it counts for the owner's own processes alone, unless the owner is an admin.
-  std::string LeaseOf(const Sighting& process) const {
+  // word, so it counts for the owner's own processes alone, unless the owner is an admin. Otherwise
+  // it is one that its user holds for a program and nobody occupies, as with `lease env`.
+  std::string LeaseOf(const Sighting& process) {
     const auto has_device = [&](const PartitionRecord& partition) {
       const Device* device = inventory_.Find(partition.device);
       return device != nullptr && device->root().info.hardware_id == process.use.hardware_id;
@@ -46,13 +48,24 @@ class Attribution {
         }
       }
     }
+    const auto [own, added] = by_user_.try_emplace(process.user);
+    if (added) own->second = lessor_.List(0, kMaxProcesses, {.owner = process.user});
+    for (const Lease& lease : own->second) {
+      if (lease.record.use == LeaseUse::kProgram && !occupied_.contains(lease.record.id) &&
+          std::ranges::any_of(lease.record.partitions, has_device)) {
+        return lease.record.id;
+      }
+    }
     return "";
   }
 
  private:
+  Lessor& lessor_;
   const Inventory& inventory_;
   const std::set<std::string>& admins_;
   std::multimap<uint32_t, LeaseRecord> by_pid_;
+  std::set<std::string> occupied_;
+  std::map<std::string, std::vector<Lease>> by_user_;
 };
 
 // The first visible device of that hardware, by choice the given driver's. Null if all are hidden.
@@ -67,10 +80,12 @@ const Device* ShownAs(const Inventory& inventory, const std::string& backend,
   return other_view;
 }
 
-void Report(const Sightings& sightings, Lessor& lessor, v1::ListProcessesResponse& response) {
+void Report(const Sightings& sightings, Lessor& lessor, const std::optional<std::string>& user,
+            v1::ListProcessesResponse& response) {
   const Inventory& inventory = lessor.inventory();
-  const Attribution attribution(lessor, sightings.admins);
+  Attribution attribution(lessor, sightings.admins);
   for (const Sighting& process : sightings.processes) {
+    if (user && process.user != *user) continue;
     const Device* device = ShownAs(inventory, process.backend, process.use.hardware_id);
     if (device == nullptr || response.processes_size() == kMaxProcesses) continue;
     v1::DeviceProcess& added = *response.add_processes();
@@ -94,9 +109,9 @@ class VersionService final : public BrokerService<v1::VersionService> {
  public:
   using BrokerService::BrokerService;
 
-  UnaryReactor* GetVersion(CallContext* context, const v1::GetVersionRequest* /*request*/,
+  UnaryReactor* GetVersion(CallContext* context, const v1::GetVersionRequest* request,
                            v1::GetVersionResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller&) {
+    return AnswerNow(gate(), context, request, [&](const Visitor&) {
       response->set_version(Version());
       response->set_git_revision(GitRevision());
       for (const DriverListing& driver : broker().inventory().drivers()) {
@@ -115,7 +130,7 @@ class DeviceService final : public BrokerService<v1::DeviceService> {
 
   UnaryReactor* ListDevices(CallContext* context, const v1::ListDevicesRequest* request,
                             v1::ListDevicesResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller&) {
+    return AnswerNow(gate(), context, request, [&](const Visitor&) {
       for (const auto& [device, free] : broker().lessor.NotLeased()) {
         if (request->type() == v1::DEVICE_TYPE_UNSPECIFIED ||
             request->type() == static_cast<v1::DeviceType>(device->info.type)) {
@@ -129,14 +144,16 @@ class DeviceService final : public BrokerService<v1::DeviceService> {
     });
   }
 
-  UnaryReactor* ListProcesses(CallContext* context, const v1::ListProcessesRequest* /*request*/,
+  UnaryReactor* ListProcesses(CallContext* context, const v1::ListProcessesRequest* request,
                               v1::ListProcessesResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller&, const std::shared_ptr<UnaryCall>& call) {
+        gate(), context, request,
+        [&](const Visitor& caller, const std::shared_ptr<UnaryCall>& call) {
           broker().surveyor.Request(
-              [call, response, &lessor = broker().lessor](
+              [call, response, &lessor = broker().lessor, user = caller.visible_owner()](
                   const absl::StatusOr<std::shared_ptr<const Sightings>>& sightings) {
-                call->Answer(sightings.status(), [&] { Report(**sightings, lessor, *response); });
+                call->Answer(sightings.status(),
+                             [&] { Report(**sightings, lessor, user, *response); });
               });
           return absl::OkStatus();
         });
@@ -145,12 +162,12 @@ class DeviceService final : public BrokerService<v1::DeviceService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, const Peers& peers) {
-  return std::make_unique<VersionService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, Gate& gate) {
+  return std::make_unique<VersionService>(std::move(broker), gate);
 }
 
-std::unique_ptr<grpc::Service> MakeDeviceService(Broker broker, const Peers& peers) {
-  return std::make_unique<DeviceService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeDeviceService(Broker broker, Gate& gate) {
+  return std::make_unique<DeviceService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

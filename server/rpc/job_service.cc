@@ -91,13 +91,13 @@ auto AnswerWithJob(const std::shared_ptr<UnaryCall>& call, Response* response) {
 
 class JobService final : public BrokerService<v1::JobService> {
  public:
-  JobService(Broker broker, const Peers& peers, JobSessions& sessions)
-      : BrokerService(std::move(broker), peers), sessions_(sessions) {}
+  JobService(Broker broker, Gate& gate, JobSessions& sessions)
+      : BrokerService(std::move(broker), gate), sessions_(sessions) {}
 
   UnaryReactor* Nonzero(CallContext* context, const v1::NonzeroRequest* request,
                         v1::NonzeroResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
           ASSIGN_OR_RETURN(AdmittedJob admitted,
                            AdmitJob(dispatcher().workspaces(), caller, request->job(),
                                     NonzeroOutput::kOneWindow));
@@ -113,7 +113,7 @@ class JobService final : public BrokerService<v1::JobService> {
   UnaryReactor* AddScalar(CallContext* context, const v1::AddScalarRequest* request,
                           v1::AddScalarResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
           ASSIGN_OR_RETURN(AdmittedJob admitted,
                            AdmitJob(dispatcher().workspaces(), caller, request->job()));
           const std::shared_ptr<Task> task = dispatcher().Run(
@@ -126,17 +126,18 @@ class JobService final : public BrokerService<v1::JobService> {
   }
 
   StreamReactor* StreamNonzero(CallContext* context) override {
-    return NonzeroStream::Start<NonzeroStream>(dispatcher(), peers().Identify(context->peer()));
+    return NonzeroStream::Start<NonzeroStream>(dispatcher(),
+                                               gate().Admit(context, v1::StreamNonzeroRequest()));
   }
 
   SessionReactor* RunJobs(CallContext* context) override {
-    return sessions_.Start(peers().Identify(context->peer()));
+    return sessions_.Start(gate().Admit(context, v1::RunJobsRequest()));
   }
 
   UnaryReactor* SubmitJob(CallContext* context, const v1::SubmitJobRequest* request,
                           v1::SubmitJobResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
           RETURN_IF_ERROR(CheckRequestId(request->request_id()));
           if (request->has_add_scalar()) {
             const v1::AddScalarJob& job = request->add_scalar();
@@ -178,12 +179,12 @@ class JobService final : public BrokerService<v1::JobService> {
   UnaryReactor* Synchronize(CallContext* context, const v1::SynchronizeRequest* request,
                             v1::SynchronizeResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
           ASSIGN_OR_RETURN(const SynchronizeTarget target, FromApi(*request, broker().inventory()));
-          dispatcher().Synchronize(
+          call->IfCancelled(dispatcher().Synchronize(
               caller, target, [call, response](const absl::StatusOr<Synchronized>& done) {
                 return call->Answer(done.status(), [&] { *response = ToApi(*done); });
-              });
+              }));
           return absl::OkStatus();
         });
   }
@@ -194,9 +195,9 @@ class JobService final : public BrokerService<v1::JobService> {
   template <typename Request, typename Response>
   UnaryReactor* Inquire(CallContext* context, const Request& request, Response* response,
                         Dispatcher::Inquiry inquiry) {
-    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
-      dispatcher().Inquire(caller, request.lease_id(), request.job_id(), inquiry,
-                           AnswerWithJob(call, response));
+    return AnswerLater(gate(), context, &request, [&](const Visitor& caller, const auto& call) {
+      call->IfCancelled(dispatcher().Inquire(caller, request.lease_id(), request.job_id(), inquiry,
+                                             AnswerWithJob(call, response)));
       return absl::OkStatus();
     });
   }
@@ -206,9 +207,8 @@ class JobService final : public BrokerService<v1::JobService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers,
-                                              JobSessions& sessions) {
-  return std::make_unique<JobService>(std::move(broker), peers, sessions);
+std::unique_ptr<grpc::Service> MakeJobService(Broker broker, Gate& gate, JobSessions& sessions) {
+  return std::make_unique<JobService>(std::move(broker), gate, sessions);
 }
 
 }  // namespace devbroker::server

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/status_macros.h"
 #include "proto/status.h"
 #include "server/rpc/job_from_api.h"
 #include "server/rpc/to_api.h"
@@ -34,7 +35,7 @@ grpc::Status Dismissal() {
 class JobSessions::Session final : public SessionReactor,
                                    public std::enable_shared_from_this<Session> {
  public:
-  Session(JobSessions& sessions, absl::StatusOr<Caller> caller)
+  Session(JobSessions& sessions, absl::StatusOr<Visitor> caller)
       : sessions_(sessions), dispatcher_(sessions.dispatcher_), caller_(std::move(caller)) {}
 
   void Begin() { caller_.ok() ? ReadJob() : Finish(ToGrpcStatus(caller_.status())); }
@@ -69,13 +70,16 @@ class JobSessions::Session final : public SessionReactor,
     sessions_.warm_thread_.Post([self = shared_from_this()] { self->RunJob(); });
   }
 
+  absl::StatusOr<AdmittedJob> Admit() {
+    ASSIGN_OR_RETURN(pass_, sessions_.gate_.AdmitJob(*caller_));
+    Workspaces& workspaces = dispatcher_.workspaces();
+    if (request_.has_add_scalar()) return AdmitJob(workspaces, *caller_, request_.add_scalar());
+    return AdmitJob(workspaces, *caller_, request_.nonzero(), NonzeroOutput::kOneWindow);
+  }
+
   void RunJob() {
-    absl::StatusOr<AdmittedJob> admitted =
-        request_.has_add_scalar()
-            ? AdmitJob(dispatcher_.workspaces(), *caller_, request_.add_scalar())
-            : AdmitJob(dispatcher_.workspaces(), *caller_, request_.nonzero(),
-                       NonzeroOutput::kOneWindow);
-    request_.Clear();
+    absl::StatusOr<AdmittedJob> admitted = Admit();
+    request_ = {};  // Clear() would keep the room that unknown fields took.
     if (!admitted.ok()) return Answer({.state = JobState::kFailed, .error = admitted.status()}, {});
     lingering_pays_ = RunsWhereLingeringPays(*admitted);
     const uint64_t turn = ++turns_;
@@ -102,6 +106,7 @@ class JobSessions::Session final : public SessionReactor,
 
   void OnWriteDone(bool ok) override {
     response_ = {};  // An idle session holds no result.
+    pass_ = nullptr;
     ok ? ReadJob() : Finish(grpc::Status::CANCELLED);
   }
 
@@ -119,9 +124,10 @@ class JobSessions::Session final : public SessionReactor,
 
   JobSessions& sessions_;
   Dispatcher& dispatcher_;
-  const absl::StatusOr<Caller> caller_;
+  const absl::StatusOr<Visitor> caller_;
   v1::RunJobsRequest request_;
   v1::RunJobsResponse response_;
+  Throttle::Pass pass_;          // From a job's arrival until its answer has gone.
   bool lingering_pays_ = false;  // For the last job, and so probably for the next.
   uint64_t turns_ = 0;
 
@@ -133,7 +139,7 @@ class JobSessions::Session final : public SessionReactor,
   std::shared_ptr<Task> task_ ABSL_GUARDED_BY(mutex_);
 };
 
-SessionReactor* JobSessions::Start(absl::StatusOr<Caller> caller) {
+SessionReactor* JobSessions::Start(absl::StatusOr<Visitor> caller) {
   const auto session = std::make_shared<Session>(*this, std::move(caller));
   {
     const MutexLock lock(mutex_);

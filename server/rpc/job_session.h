@@ -11,6 +11,7 @@
 #include "base/worker.h"
 #include "devbroker/v1/job.pb.h"
 #include "server/jobs/dispatcher.h"
+#include "server/rpc/gate.h"
 
 namespace devbroker::server {
 
@@ -19,10 +20,10 @@ using SessionReactor = grpc::ServerBidiReactor<v1::RunJobsRequest, v1::RunJobsRe
 // The RunJobs calls under way. It must outlive them. Thread-safe.
 class JobSessions {
  public:
-  explicit JobSessions(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+  JobSessions(Dispatcher& dispatcher, Gate& gate) : dispatcher_(dispatcher), gate_(gate) {}
 
   // Serves one call.
-  SessionReactor* Start(absl::StatusOr<Caller> caller);
+  SessionReactor* Start(absl::StatusOr<Visitor> caller);
 
   // Ends every call, now and later, with SHUTTING_DOWN, as soon as it is between two jobs.
   void Dismiss();
@@ -33,6 +34,7 @@ class JobSessions {
   void Forget(const std::shared_ptr<Session>& session);
 
   Dispatcher& dispatcher_;
+  Gate& gate_;
   Mutex mutex_;
   bool dismissed_ ABSL_GUARDED_BY(mutex_) = false;
   std::set<std::shared_ptr<Session>> open_ ABSL_GUARDED_BY(mutex_);  // gRPC's references.

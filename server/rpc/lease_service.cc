@@ -1,7 +1,9 @@
 // The service that grants and ends leases.
 
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "devbroker/v1/lease.grpc.pb.h"
+#include "server/access/audit.h"
 #include "server/rpc/from_api.h"
 #include "server/rpc/handover.h"
 #include "server/rpc/lease_streams.h"
@@ -25,6 +27,31 @@ auto AnswerWithLease(const std::shared_ptr<UnaryCall>& call, Response* response)
   };
 }
 
+// Also records it if an admin has done `action` to another's lease.
+template <typename Response>
+auto AnswerAndAudit(const std::shared_ptr<UnaryCall>& call, Response* response, const Audit& audit,
+                    const Visitor& caller, const char* action) {
+  return [answer = AnswerWithLease(call, response), &audit, caller,
+          action](const absl::StatusOr<Lease>& lease) {
+    if (lease.ok() && lease->record.owner != caller.name) {
+      audit.Record(caller, action, lease->record.id, "of " + Quote(lease->record.owner));
+    }
+    answer(lease);
+  };
+}
+
+// A page's worth, and one more.
+std::vector<Lease> VisibleLeases(Lessor& lessor, const Visitor& caller, uint64_t after_token,
+                                 const v1::ListLeasesRequest& request) {
+  if (caller.only_lease.empty()) {
+    return lessor.List(after_token, ItemsToFetch(request.page_size()),
+                       {caller.visible_owner(), request.include_ending()});
+  }
+  absl::StatusOr<Lease> own = lessor.GetActive(caller, caller.only_lease);
+  if (!own.ok() || own->record.fencing_token <= after_token) return {};
+  return {*std::move(own)};
+}
+
 class LeaseService final : public BrokerService<v1::LeaseService> {
  public:
   using BrokerService::BrokerService;
@@ -32,7 +59,7 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
   UnaryReactor* AcquireLease(CallContext* context, const v1::AcquireLeaseRequest* request,
                              v1::AcquireLeaseResponse* response) override {
     return AnswerLater(
-        peers(), context, [&](const Caller& caller, const auto& call) -> absl::Status {
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
           Lessor& lessor = broker().lessor;
           ASSIGN_OR_RETURN(LeaseRequest wanted, FromApi(*request, caller, lessor.inventory()));
           auto granted = [attempt = handovers_->Begin(wanted),
@@ -51,7 +78,7 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
 
   UnaryReactor* RenewLease(CallContext* context, const v1::RenewLeaseRequest* request,
                            v1::RenewLeaseResponse* response) override {
-    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
+    return AnswerLater(gate(), context, request, [&](const Visitor& caller, const auto& call) {
       broker().lessor.Renew(caller, request->lease_id(), AnswerWithLease(call, response));
       return absl::OkStatus();
     });
@@ -59,17 +86,18 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
 
   UnaryReactor* ReleaseLease(CallContext* context, const v1::ReleaseLeaseRequest* request,
                              v1::ReleaseLeaseResponse* response) override {
-    return AnswerLater(peers(), context, [&](const Caller& caller, const auto& call) {
+    return AnswerLater(gate(), context, request, [&](const Visitor& caller, const auto& call) {
       broker().lessor.End(caller, request->lease_id(), EndReason::kReleased,
-                          AnswerWithLease(call, response));
+                          AnswerAndAudit(call, response, broker().audit, caller, "revoke_lease"));
       return absl::OkStatus();
     });
   }
 
   UnaryReactor* GetLease(CallContext* context, const v1::GetLeaseRequest* request,
                          v1::GetLeaseResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller&) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const Lease lease, broker().lessor.Get(request->lease_id()));
+      if (!caller.sees_all) RETURN_IF_ERROR(CheckOwner(caller, lease.record));
       *response->mutable_lease() = ToApi(lease);
       return absl::OkStatus();
     });
@@ -77,11 +105,11 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
 
   UnaryReactor* ListLeases(CallContext* context, const v1::ListLeasesRequest* request,
                            v1::ListLeasesResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller&) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const int64_t after, NumberInToken(request->page_token(), 0));
       response->set_next_page_token(
-          FillPage(broker().lessor.List(after, ItemsToFetch(request->page_size())),
-                   request->page_size(), *response->mutable_leases(),
+          FillPage(VisibleLeases(broker().lessor, caller, after, *request), request->page_size(),
+                   *response->mutable_leases(),
                    [](const Lease& last) { return last.record.fencing_token; }));
       return absl::OkStatus();
     });
@@ -89,38 +117,42 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
 
   UnaryReactor* UpdateLease(CallContext* context, const v1::UpdateLeaseRequest* request,
                             v1::UpdateLeaseResponse* response) override {
-    return AnswerLater(peers(), context,
-                       [&](const Caller& caller, const auto& call) -> absl::Status {
+    return AnswerLater(gate(), context, request,
+                       [&](const Visitor& caller, const auto& call) -> absl::Status {
                          ASSIGN_OR_RETURN(const LabelChange change, FromApi(*request));
-                         broker().lessor.Relabel(caller, request->lease_id(), change,
-                                                 AnswerWithLease(call, response));
+                         broker().lessor.Relabel(
+                             caller, request->lease_id(), change,
+                             AnswerAndAudit(call, response, broker().audit, caller, "label_lease"));
                          return absl::OkStatus();
                        });
   }
 
   HoldLeaseReactor* HoldLease(CallContext* context, const v1::HoldLeaseRequest* request) override {
-    return StartHoldingLease(broker().lessor, seats_, *handovers_,
-                             peers().Identify(context->peer()), *request);
+    const absl::StatusOr<Visitor> caller = gate().Admit(context, *request);
+    std::optional<Gate::Meter> meter;
+    if (caller.ok()) meter.emplace(gate(), *caller, *context);
+    return StartHoldingLease(broker().lessor, seats_, *handovers_, caller, *request);
   }
 
   WatchLeaseReactor* WatchLease(CallContext* context,
                                 const v1::WatchLeaseRequest* request) override {
-    return StartWatchingLease(broker().lessor, seats_, peers().Identify(context->peer()), *request);
+    return StartWatchingLease(broker().lessor, seats_, gate().Admit(context, *request), *request);
   }
 
   OccupyLeaseReactor* OccupyLease(CallContext* context,
                                   const v1::OccupyLeaseRequest* request) override {
-    return StartOccupyingLease(broker().lessor, seats_, peers().Identify(context->peer()),
-                               *request);
+    return StartOccupyingLease(broker().lessor, seats_, gate().Admit(context, *request), *request);
   }
 
   UnaryReactor* ListWaiters(CallContext* context, const v1::ListWaitersRequest* request,
                             v1::ListWaitersResponse* response) override {
-    return AnswerNow(peers(), context, [&](const Caller&) -> absl::Status {
+    return AnswerNow(gate(), context, request, [&](const Visitor& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const int64_t after, NumberInToken(request->page_token(), 0));
-      response->set_next_page_token(FillPage(
-          broker().lessor.Waiters(after, ItemsToFetch(request->page_size())), request->page_size(),
-          *response->mutable_waiters(), [](const Waiter& last) { return last.position; }));
+      response->set_next_page_token(
+          FillPage(broker().lessor.Waiters(after, ItemsToFetch(request->page_size()),
+                                           caller.visible_owner()),
+                   request->page_size(), *response->mutable_waiters(),
+                   [](const Waiter& last) { return last.position; }));
       return absl::OkStatus();
     });
   }
@@ -133,8 +165,8 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, const Peers& peers) {
-  return std::make_unique<LeaseService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, Gate& gate) {
+  return std::make_unique<LeaseService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

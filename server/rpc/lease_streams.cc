@@ -21,16 +21,17 @@ constexpr size_t kMaxUnsentEvents = 16;
 template <typename Response>
 class EventStream : public UpdateStream<Response> {
  public:
-  EventStream(Lessor& lessor, Seats& seats, absl::StatusOr<Caller> caller)
+  EventStream(Lessor& lessor, Seats& seats, absl::StatusOr<Visitor> caller)
       : lessor_(lessor), seats_(seats), caller_(std::move(caller)) {}
 
  protected:
   Lessor& lessor() const { return lessor_; }
-  const Caller& caller() const { return *caller_; }
+  const Visitor& caller() const { return *caller_; }
 
   absl::Status Admit() {
     RETURN_IF_ERROR(caller_.status());
-    ASSIGN_OR_RETURN(seat_, seats_.Take(caller_->name));
+    ASSIGN_OR_RETURN(
+        seat_, seats_.Take(caller_->only_lease.empty() ? caller_->name : caller_->only_lease));
     return absl::OkStatus();
   }
 
@@ -79,7 +80,7 @@ class EventStream : public UpdateStream<Response> {
  private:
   Lessor& lessor_;
   Seats& seats_;
-  const absl::StatusOr<Caller> caller_;
+  const absl::StatusOr<Visitor> caller_;
   Seats::Seat seat_;
   std::optional<Lessor::Ticket> ticket_;
   std::deque<v1::LeaseEvent> unsent_;
@@ -87,7 +88,7 @@ class EventStream : public UpdateStream<Response> {
 
 class WatchStream final : public EventStream<v1::WatchLeaseResponse> {
  public:
-  WatchStream(Lessor& lessor, Seats& seats, absl::StatusOr<Caller> caller,
+  WatchStream(Lessor& lessor, Seats& seats, absl::StatusOr<Visitor> caller,
               const v1::WatchLeaseRequest& request)
       : EventStream(lessor, seats, std::move(caller)), request_(request) {}
 
@@ -103,7 +104,7 @@ class WatchStream final : public EventStream<v1::WatchLeaseResponse> {
 
 class OccupyStream final : public EventStream<v1::OccupyLeaseResponse> {
  public:
-  OccupyStream(Lessor& lessor, Seats& seats, absl::StatusOr<Caller> caller,
+  OccupyStream(Lessor& lessor, Seats& seats, absl::StatusOr<Visitor> caller,
                const v1::OccupyLeaseRequest& request)
       : EventStream(lessor, seats, std::move(caller)), request_(request) {}
 
@@ -121,7 +122,7 @@ class OccupyStream final : public EventStream<v1::OccupyLeaseResponse> {
 // Sends the request's latest place in line, then the grant, and then a tied lease's events.
 class HoldStream final : public EventStream<v1::HoldLeaseResponse> {
  public:
-  HoldStream(Lessor& lessor, Seats& seats, Handovers& handovers, absl::StatusOr<Caller> caller,
+  HoldStream(Lessor& lessor, Seats& seats, Handovers& handovers, absl::StatusOr<Visitor> caller,
              const v1::HoldLeaseRequest& request)
       : EventStream(lessor, seats, std::move(caller)), handovers_(handovers), request_(request) {}
 
@@ -189,17 +190,18 @@ class HoldStream final : public EventStream<v1::HoldLeaseResponse> {
 }  // namespace
 
 HoldLeaseReactor* StartHoldingLease(Lessor& lessor, Seats& seats, Handovers& handovers,
-                                    absl::StatusOr<Caller> caller,
+                                    absl::StatusOr<Visitor> caller,
                                     const v1::HoldLeaseRequest& request) {
   return HoldStream::Start<HoldStream>(lessor, seats, handovers, std::move(caller), request);
 }
 
-WatchLeaseReactor* StartWatchingLease(Lessor& lessor, Seats& seats, absl::StatusOr<Caller> caller,
+WatchLeaseReactor* StartWatchingLease(Lessor& lessor, Seats& seats, absl::StatusOr<Visitor> caller,
                                       const v1::WatchLeaseRequest& request) {
   return WatchStream::Start<WatchStream>(lessor, seats, std::move(caller), request);
 }
 
-OccupyLeaseReactor* StartOccupyingLease(Lessor& lessor, Seats& seats, absl::StatusOr<Caller> caller,
+OccupyLeaseReactor* StartOccupyingLease(Lessor& lessor, Seats& seats,
+                                        absl::StatusOr<Visitor> caller,
                                         const v1::OccupyLeaseRequest& request) {
   return OccupyStream::Start<OccupyStream>(lessor, seats, std::move(caller), request);
 }

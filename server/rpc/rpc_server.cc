@@ -4,26 +4,28 @@
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
-#include <list>
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "server/metrics/meters.h"
 #include "server/rpc/job_session.h"
 #include "server/rpc/services.h"
+#include "server/rpc/tls.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
@@ -31,11 +33,13 @@ namespace {
 
 struct ServiceKind {
   const char* name;
-  std::unique_ptr<grpc::Service> (*make)(Broker, const Peers&);
+  std::unique_ptr<grpc::Service> (*make)(Broker, Gate&);
 };
 
-constexpr std::array<ServiceKind, 8> kServices = {{
+constexpr std::array<ServiceKind, 10> kServices = {{
     {"devbroker.v1.VersionService", MakeVersionService},
+    {"devbroker.v1.IdentityService", MakeIdentityService},
+    {"devbroker.v1.TokenService", MakeTokenService},
     {"devbroker.v1.DeviceService", MakeDeviceService},
     {"devbroker.v1.DecisionService", MakeDecisionService},
     {kLeaseServiceName, MakeLeaseService},
@@ -45,31 +49,30 @@ constexpr std::array<ServiceKind, 8> kServices = {{
     {"devbroker.v1.ContextService", MakeContextService},
 }};
 
-// gRPC has no count of the calls that are open, but it asks for a context for each.
-class CallCounter final : public grpc::ContextAllocator {
- public:
-  explicit CallCounter(std::atomic<size_t>& count) : count_(count) {}
+// Bounds what a caller can have gRPC hold before the gate has seen its call.
+void LimitTransport(uint64_t memory, grpc::ServerBuilder& builder) {
+  constexpr int kMaxCallsPerConnection = 2048;
+  constexpr int kHandshakeMilliseconds = 10'000;
+  // Only reflection's calls take one.
+  constexpr int kMaxThreads = 16;
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMilliseconds);
+  grpc::ResourceQuota quota("devbrokerd");
+  builder.SetResourceQuota(quota.Resize(memory).SetMaxThreads(kMaxThreads));
+  // gRPC would inflate a message in full, and check its size only then.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+}
 
-  grpc::CallbackServerContext* NewCallbackServerContext() override {
-    ++count_;
-    return new grpc::CallbackServerContext;
-  }
-  grpc::GenericCallbackServerContext* NewGenericCallbackServerContext() override {
-    ++count_;
-    return new grpc::GenericCallbackServerContext;
-  }
-  void Release(grpc::CallbackServerContext* context) override {
-    delete context;
-    --count_;
-  }
-  void Release(grpc::GenericCallbackServerContext* context) override {
-    delete context;
-    --count_;
-  }
-
- private:
-  std::atomic<size_t>& count_;
-};
+// A stranger can cause such a warning with every connection, so only a few a second are kept.
+void WarnSparingly(absl::string_view text) {
+  constexpr int kMostPerSecond = 10;
+  static std::atomic<int64_t> second = 0;
+  static std::atomic<int> count = 0;
+  if (const int64_t now = absl::ToUnixSeconds(absl::Now()); second.exchange(now) != now) count = 0;
+  if (++count <= kMostPerSecond) spdlog::warn("{}", std::string(text));
+}
 
 // A TCP peer can vanish without closing its connection, which would keep its place in line and its
 // tied leases. gRPC's pings can't be limited to some of a server's connections.
@@ -83,67 +86,83 @@ void PingClients(absl::Duration keepalive, grpc::ServerBuilder& builder) {
 // Keeps every line of the daemon's output in the log's format.
 void CaptureLibraryLogs() {
   gpr_set_log_function([](gpr_log_func_args* entry) {
-    spdlog::log(
-        entry->severity == GPR_LOG_SEVERITY_ERROR ? spdlog::level::warn : spdlog::level::debug,
-        "gRPC: {}", entry->message);
+    if (entry->severity != GPR_LOG_SEVERITY_ERROR) return spdlog::debug("gRPC: {}", entry->message);
+    WarnSparingly(absl::StrCat("gRPC: ", entry->message));
   });
   google::protobuf::SetLogHandler(
       [](google::protobuf::LogLevel, const char*, int, const std::string& message) {
-        spdlog::warn("Protobuf: {}", message);
+        WarnSparingly("Protobuf: " + message);
       });
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
-    const Broker& broker, const std::vector<ListenAddress>& addresses, absl::Duration keepalive) {
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Broker& broker,
+                                                            const Doors& doors, Gate::Rules rules) {
   CaptureLibraryLogs();
   // Never undone: after a write has blocked, gRPC's last shutdown waits ten seconds for a poller.
   grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
-  auto rpc = std::make_unique<RpcServer>(broker);
+  auto rpc = std::make_unique<RpcServer>(broker, doors, std::move(rules));
   grpc::ServerBuilder builder;
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Two daemons must not share a port.
-  builder.SetContextAllocator(std::make_unique<CallCounter>(rpc->open_calls_));
-  for (const ServiceKind& kind : kServices)
-    rpc->services_.push_back(kind.make(broker, rpc->peers_));
-  rpc->services_.push_back(MakeJobService(broker, rpc->peers_, *rpc->job_sessions_));
+  builder.SetContextAllocator(rpc->gate_.MakeContextAllocator());
+  LimitTransport(doors.transport_memory, builder);
+  for (const ServiceKind& kind : kServices) rpc->services_.push_back(kind.make(broker, rpc->gate_));
+  rpc->services_.push_back(MakeJobService(broker, rpc->gate_, *rpc->job_sessions_));
   for (const auto& service : rpc->services_) builder.RegisterService(service.get());
-  std::list<std::pair<std::string, int>> ports;  // gRPC writes each real port here.
-  std::vector<std::string> wanted;
-  for (const ListenAddress& address : addresses) {
-    if (const auto* tcp = std::get_if<TcpAddress>(&address)) {
-      builder.AddListeningPort(wanted.emplace_back(absl::StrCat(tcp->host, ":", tcp->port)),
-                               grpc::InsecureServerCredentials(),
-                               &ports.emplace_back(tcp->host, 0).second);
-    }
+
+  const auto is_tcp = [](const auto& address) {
+    return std::holds_alternative<TcpAddress>(address);
+  };
+  if (std::ranges::any_of(doors.listen, is_tcp)) {
+    ASSIGN_OR_RETURN(rpc->tcp_credentials_, doors.insecure ? grpc::InsecureServerCredentials()
+                                                           : TlsCredentials(doors.tls));
+    // The daemon accepts these too by itself, since gRPC has no limit on their number.
+    rpc->tcp_acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        rpc->tcp_credentials_);
+    PingClients(doors.tcp_keepalive, builder);
   }
-  if (!wanted.empty()) PingClients(keepalive, builder);
   rpc->server_ = builder.BuildAndStart();
   if (rpc->server_ == nullptr) {
-    return Error(reason::kBadRequest, "can't listen on ", absl::StrJoin(wanted, ", "),
-                 ": the port is in use or not allowed, or the host is not this machine");
+    return Error(reason::kBadRequest, "gRPC did not start; its warnings above say why");
   }
   for (const ServiceKind& kind : kServices) rpc->SetServing(kind.name, true);
   rpc->SetServing(kJobServiceName, true);
-
-  for (const auto& [host, port] : ports) spdlog::info("listening on {}:{}", host, port);
-  for (const ListenAddress& address : addresses) {
-    if (const auto* path = std::get_if<std::filesystem::path>(&address)) {
-      ASSIGN_OR_RETURN(
-          rpc->listeners_.emplace_back(),
-          UnixListener::Start(*path, std::bind_front(&RpcServer::HandOver, rpc.get())));
-      spdlog::info("listening on unix:{}", path->string());
-    }
-  }
+  RETURN_IF_ERROR(rpc->Listen(doors));
   return rpc;
 }
 
-RpcServer::RpcServer(Broker broker)
+absl::Status RpcServer::Listen(const Doors& doors) {
+  const auto through = [this](Door door) {
+    return std::bind_front(&RpcServer::HandOver, this, door);
+  };
+  for (ListenAddress address : doors.listen) {
+    if (auto* tcp = std::get_if<TcpAddress>(&address)) {
+      ASSIGN_OR_RETURN(listeners_.emplace_back(),
+                       SocketListener::OnPort(*tcp, through(Door::kTcp)));
+      spdlog::info("listening on {}:{}", tcp->host, tcp->port);
+    } else {
+      const auto& path = std::get<std::filesystem::path>(address);
+      ASSIGN_OR_RETURN(listeners_.emplace_back(),
+                       SocketListener::OnPath(path, through(Door::kLocal)));
+      spdlog::info("listening on unix:{}", path.string());
+    }
+  }
+  if (doors.token_socket.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(listeners_.emplace_back(),
+                   SocketListener::OnPath(doors.token_socket, through(Door::kTokensOnly)));
+  spdlog::info("taking only tokens on unix:{}", doors.token_socket.string());
+  return absl::OkStatus();
+}
+
+RpcServer::RpcServer(Broker broker, const Doors& doors, Gate::Rules rules)
     : broker_(std::move(broker)),
-      job_sessions_(std::make_unique<JobSessions>(broker_.dispatcher)) {}
+      peers_(broker_.clock, doors.connections),
+      gate_(peers_, broker_.tokens, broker_.clock, std::move(rules), doors.insecure),
+      job_sessions_(std::make_unique<JobSessions>(broker_.dispatcher, gate_)) {}
 
 RpcServer::~RpcServer() { Stop(absl::ZeroDuration()); }
 
@@ -168,18 +187,24 @@ bool RpcServer::Stop(absl::Duration grace) {
   // has been open for a moment, in which clients can read their last answers, they are cut off.
   constexpr std::chrono::milliseconds kMoment(100);
   const Instant limit = After(broker_.clock.Now(), grace + absl::Seconds(1));
-  for (bool quiet = open_calls_ == 0; shutdown_.wait_for(kMoment) != std::future_status::ready;
-       quiet = open_calls_ == 0) {
+  for (bool quiet = gate_.open_calls() == 0;
+       shutdown_.wait_for(kMoment) != std::future_status::ready; quiet = gate_.open_calls() == 0) {
     if (broker_.clock.Now() >= limit) return false;
-    if (quiet && open_calls_ == 0) grpc_server_cancel_all_calls(server_->c_server());
+    if (quiet && gate_.open_calls() == 0) grpc_server_cancel_all_calls(server_->c_server());
   }
   return true;
 }
 
-void RpcServer::HandOver(UniqueFd connection) {
-  absl::StatusOr<UniqueFd> admitted = peers_.Admit(std::move(connection));
-  if (!admitted.ok()) return spdlog::warn("{}", std::string(admitted.status().message()));
-  grpc::AddInsecureChannelFromFd(server_.get(), admitted->Release());
+void RpcServer::HandOver(Door door, UniqueFd connection) {
+  absl::StatusOr<UniqueFd> admitted = peers_.Admit(std::move(connection), door);
+  if (!admitted.ok()) {
+    meters::Denied(admitted.status());
+    return WarnSparingly(absl::StrCat("refused a connection: ", admitted.status().message()));
+  }
+  if (door != Door::kTcp) return grpc::AddInsecureChannelFromFd(server_.get(), admitted->Release());
+  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted;
+  accepted.fd = admitted->Release();
+  tcp_acceptor_->HandleNewConnection(&accepted);
 }
 
 }  // namespace devbroker::server

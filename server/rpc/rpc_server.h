@@ -1,23 +1,27 @@
 #ifndef DEVBROKER_SERVER_RPC_RPC_SERVER_H_
 #define DEVBROKER_SERVER_RPC_RPC_SERVER_H_
 
-#include <atomic>
-#include <cstddef>
 #include <future>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/rpc/address.h"
 #include "server/rpc/broker.h"
+#include "server/rpc/doors.h"
+#include "server/rpc/gate.h"
 #include "server/rpc/peers.h"
-#include "server/rpc/unix_listener.h"
+#include "server/rpc/socket_listener.h"
 
 namespace grpc {
 class Server;
+class ServerCredentials;
 class Service;
+namespace experimental {
+class ExternalConnectionAcceptor;
+}
 }  // namespace grpc
 
 namespace devbroker::server {
@@ -30,13 +34,13 @@ inline constexpr const char* kJobServiceName = "devbroker.v1.JobService";
 // Serves devbroker.v1, health and reflection.
 class RpcServer {
  public:
-  // TCP addresses are served without TLS. If there is one, every client is pinged each `keepalive`,
-  // and cut off if it takes that long again to answer.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
-      const Broker& broker, const std::vector<ListenAddress>& addresses, absl::Duration keepalive);
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Broker& broker, const Doors& doors,
+                                                          Gate::Rules rules);
 
-  explicit RpcServer(Broker broker);
+  RpcServer(Broker broker, const Doors& doors, Gate::Rules rules);
   ~RpcServer();
+
+  void SetRules(Gate::Rules rules) { gate_.SetRules(std::move(rules)); }
 
   // What gRPC's health service says of `name`, until Stop(). The daemon's own services start as
   // serving. Thread-safe.
@@ -48,15 +52,18 @@ class RpcServer {
   bool Stop(absl::Duration grace);
 
  private:
-  void HandOver(UniqueFd connection);
+  absl::Status Listen(const Doors& doors);
+  void HandOver(Door door, UniqueFd connection);
 
   const Broker broker_;
   Peers peers_;
-  std::atomic<size_t> open_calls_ = 0;
+  Gate gate_;
   const std::unique_ptr<JobSessions> job_sessions_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::shared_ptr<grpc::ServerCredentials> tcp_credentials_;
   std::unique_ptr<grpc::Server> server_;
-  std::vector<std::unique_ptr<UnixListener>> listeners_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tcp_acceptor_;
+  std::vector<std::unique_ptr<SocketListener>> listeners_;
   std::future<void> shutdown_;  // Last, so that it is waited for before the rest is destroyed.
 };
 

@@ -1,4 +1,4 @@
-// The gRPC services of devbroker.v1. A method that one lacks answers UNIMPLEMENTED.
+// The gRPC services of devbroker.v1. Each handler takes its call through the gate first.
 
 #ifndef DEVBROKER_SERVER_RPC_SERVICES_H_
 #define DEVBROKER_SERVER_RPC_SERVICES_H_
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "server/rpc/broker.h"
-#include "server/rpc/peers.h"
+#include "server/rpc/gate.h"
 
 namespace grpc {
 class Service;
@@ -17,30 +17,31 @@ namespace devbroker::server {
 
 class JobSessions;
 
-std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeDeviceService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeUsageService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeContextService(Broker broker, const Peers& peers);
-std::unique_ptr<grpc::Service> MakeJobService(Broker broker, const Peers& peers,
-                                              JobSessions& sessions);
+std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeIdentityService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeTokenService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeDeviceService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeDecisionService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeLeaseService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeUsageService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeContextService(Broker broker, Gate& gate);
+std::unique_ptr<grpc::Service> MakeJobService(Broker broker, Gate& gate, JobSessions& sessions);
 
 // The base of a service that implements the generated class `Generated`.
 template <typename Generated>
 class BrokerService : public Generated::CallbackService {
  public:
-  BrokerService(Broker broker, const Peers& peers) : broker_(std::move(broker)), peers_(peers) {}
+  BrokerService(Broker broker, Gate& gate) : broker_(std::move(broker)), gate_(gate) {}
 
  protected:
   const Broker& broker() const { return broker_; }
-  const Peers& peers() const { return peers_; }
+  Gate& gate() const { return gate_; }
 
  private:
   const Broker broker_;
-  const Peers& peers_;
+  Gate& gate_;
 };
 
 }  // namespace devbroker::server

@@ -29,6 +29,8 @@ static_assert(SameNumber(EndReason::kDrained, v1::END_REASON_DRAINED));
 static_assert(SameNumber(LeaseEvent::Kind::kDeviceRecovered,
                          v1::LeaseEvent::KIND_DEVICE_RECOVERED));
 static_assert(SameNumber(DeviceHealth::State::kQuarantined, v1::DEVICE_STATE_QUARANTINED));
+static_assert(SameNumber(Role::kAdmin, v1::ROLE_ADMIN));
+static_assert(SameNumber(Credential::kNone, v1::CREDENTIAL_NONE));
 static_assert(SameNumber(JobState::kCancelled, v1::JOB_STATE_CANCELLED));
 
 google::protobuf::Timestamp ToApi(absl::Time time) {
@@ -182,6 +184,44 @@ v1::Decision ToApi(const Decision& decision) {
     }
   }
   CutToFit(out);
+  return out;
+}
+
+v1::Caller ToApi(const Visitor& visitor) {
+  v1::Caller out;
+  out.set_name(visitor.name);
+  out.set_role(static_cast<v1::Role>(visitor.role));
+  out.set_credential(static_cast<v1::Credential>(visitor.credential));
+  out.set_token_id(visitor.token_id);
+  out.set_lease_id(visitor.only_lease);
+  out.set_max_priority(visitor.max_priority);
+  out.set_sees_all(visitor.sees_all);
+  return out;
+}
+
+v1::Token ToApi(const TokenRecord& token) {
+  v1::Token out;
+  out.set_id(token.id);
+  out.set_owner(token.owner);
+  out.set_role(static_cast<v1::Role>(token.role));
+  out.set_lease_id(token.lease_id);
+  if (token.expire_time) *out.mutable_expire_time() = ToApi(*token.expire_time);
+  out.set_description(token.description);
+  *out.mutable_create_time() = ToApi(token.create_time);
+  out.set_creator(token.creator);
+  return out;
+}
+
+v1::AdminAction ToApi(const AdminAction& action) {
+  v1::AdminAction out;
+  out.set_id(action.id);
+  *out.mutable_time() = ToApi(action.time);
+  out.set_admin(action.admin);
+  out.set_credential(static_cast<v1::Credential>(action.credential));
+  out.set_token_id(action.token_id);
+  out.set_action(action.action);
+  out.set_target(action.target);
+  out.set_detail(action.detail);
   return out;
 }
 

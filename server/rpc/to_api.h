@@ -3,12 +3,15 @@
 #ifndef DEVBROKER_SERVER_RPC_TO_API_H_
 #define DEVBROKER_SERVER_RPC_TO_API_H_
 
+#include "devbroker/v1/admin.pb.h"
 #include "devbroker/v1/buffer.pb.h"
 #include "devbroker/v1/context.pb.h"
 #include "devbroker/v1/decision.pb.h"
 #include "devbroker/v1/device.pb.h"
 #include "devbroker/v1/job.pb.h"
 #include "devbroker/v1/lease.pb.h"
+#include "devbroker/v1/token.pb.h"
+#include "server/access/visitor.h"
 #include "server/jobs/job_report.h"
 #include "server/jobs/requests.h"
 #include "server/leases/lease.h"
@@ -23,6 +26,9 @@ inline constexpr size_t kMaxMessageBytes = size_t{4000} << 10;
 v1::Device ToApi(const Device& device, const Resources& free, const DeviceHealth& health);
 v1::Driver ToApi(const DriverListing& driver);
 v1::Decision ToApi(const Decision& decision);
+v1::Caller ToApi(const Visitor& visitor);
+v1::Token ToApi(const TokenRecord& token);
+v1::AdminAction ToApi(const AdminAction& action);
 v1::Lease ToApi(const Lease& lease);
 v1::PlaceInLine ToApi(const PlaceInLine& place);
 v1::Waiter ToApi(const Waiter& waiter);

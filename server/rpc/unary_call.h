@@ -11,11 +11,10 @@
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
 #include "proto/status.h"
-#include "server/rpc/peers.h"
+#include "server/rpc/gate.h"
 
 namespace devbroker::server {
 
-using CallContext = grpc::CallbackServerContext;
 using UnaryReactor = grpc::ServerUnaryReactor;
 
 // A unary call that is answered later, unless its caller goes away first. Thread-safe.
@@ -68,21 +67,31 @@ class UnaryCall final : public UnaryReactor {
   std::function<void()> on_cancel_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Serves a call with `handle(caller)`, which fills the response and returns a status.
-template <typename Handle>
-UnaryReactor* AnswerNow(const Peers& peers, CallContext* context, Handle handle) {
-  const absl::StatusOr<Caller> caller = peers.Identify(context->peer());
+// Serves a call that the gate admits with `handle(visitor)`, which fills the response and returns a
+// status.
+template <typename Request, typename Handle>
+UnaryReactor* AnswerNow(Gate& gate, CallContext* context, const Request* request, Handle handle) {
+  const absl::StatusOr<Visitor> visitor = gate.Admit(context, *request);
   UnaryReactor* reactor = context->DefaultReactor();
-  reactor->Finish(ToGrpcStatus(caller.ok() ? handle(*caller) : caller.status()));
+  if (visitor.ok()) {
+    const Gate::Meter meter(gate, *visitor, *context);
+    reactor->Finish(ToGrpcStatus(handle(*visitor)));
+  } else {
+    reactor->Finish(ToGrpcStatus(visitor.status()));
+  }
   return reactor;
 }
 
-// Serves a call with `begin(caller, call)`, which either returns an error or sees to the answer.
-template <typename Begin>
-UnaryReactor* AnswerLater(const Peers& peers, CallContext* context, Begin begin) {
-  const absl::StatusOr<Caller> caller = peers.Identify(context->peer());
+// The same with `begin(visitor, call)`, which either returns an error or sees to the answer.
+template <typename Request, typename Begin>
+UnaryReactor* AnswerLater(Gate& gate, CallContext* context, const Request* request, Begin begin) {
+  const absl::StatusOr<Visitor> visitor = gate.Admit(context, *request);
   const std::shared_ptr<UnaryCall> call = UnaryCall::Create();
-  const absl::Status status = caller.ok() ? begin(*caller, call) : caller.status();
+  absl::Status status = visitor.status();
+  if (status.ok()) {
+    const Gate::Meter meter(gate, *visitor, *context);
+    status = begin(*visitor, call);
+  }
   if (!status.ok()) call->Answer(status, [] {});
   return call.get();
 }

@@ -83,24 +83,26 @@ class UsageService final : public BrokerService<v1::UsageService> {
 
   UnaryReactor* GetUsage(CallContext* context, const v1::GetUsageRequest* request,
                          v1::GetUsageResponse* response) override {
-    return AnswerLater(peers(), context, [&](const Caller&, const auto& call) -> absl::Status {
-      ASSIGN_OR_RETURN(UsageQuery query, QueryOf(*request, broker().clock.WallNow()));
-      ASSIGN_OR_RETURN(const Key after, KeyInToken(request->page_token()));
-      broker().store.FindUsage(
-          std::move(query), [call, response, after, page_size = request->page_size()](
-                                const absl::StatusOr<std::vector<Usage>>& usage) {
-            call->Answer(usage.status(),
-                         [&] { FillUsagePage(*usage, after, page_size, *response); });
-          });
-      return absl::OkStatus();
-    });
+    return AnswerLater(
+        gate(), context, request, [&](const Visitor& caller, const auto& call) -> absl::Status {
+          ASSIGN_OR_RETURN(UsageQuery query, QueryOf(*request, broker().clock.WallNow()));
+          RETURN_IF_ERROR(NarrowToVisible(caller, query.owner));
+          ASSIGN_OR_RETURN(const Key after, KeyInToken(request->page_token()));
+          broker().store.FindUsage(
+              std::move(query), [call, response, after, page_size = request->page_size()](
+                                    const absl::StatusOr<std::vector<Usage>>& usage) {
+                call->Answer(usage.status(),
+                             [&] { FillUsagePage(*usage, after, page_size, *response); });
+              });
+          return absl::OkStatus();
+        });
   }
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeUsageService(Broker broker, const Peers& peers) {
-  return std::make_unique<UsageService>(std::move(broker), peers);
+std::unique_ptr<grpc::Service> MakeUsageService(Broker broker, Gate& gate) {
+  return std::make_unique<UsageService>(std::move(broker), gate);
 }
 
 }  // namespace devbroker::server

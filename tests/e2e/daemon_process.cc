@@ -62,8 +62,13 @@ absl::Status DaemonProcess::Start() {
     if (mkdtemp(name.data()) == nullptr) return absl::ErrnoToStatus(errno, name);
     folder_ = name;
   }
-  std::vector<std::string> words = {BuildDir() / "bin/devbrokerd", "--listen", address(),
-                                    "--state-dir", folder_ / "state"};
+  std::vector<std::string> words = {BuildDir() / "bin/devbrokerd",
+                                    "--listen",
+                                    address(),
+                                    "--token-socket",
+                                    token_socket(),
+                                    "--state-dir",
+                                    folder_ / "state"};
   for (const auto& [flag, contents] : files_) {
     const fs::path file = folder_ / absl::StrCat("file", flag, ".yaml");
     std::ofstream(file) << contents;

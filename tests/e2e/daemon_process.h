@@ -36,6 +36,8 @@ class DaemonProcess {
 
   std::string address() const { return "unix:" + socket().string(); }
   std::filesystem::path socket() const { return folder_ / "devbroker.sock"; }
+  std::filesystem::path token_socket() const { return folder_ / "tokens.sock"; }
+  pid_t pid() const { return pid_; }
   std::string Log() const;
 
   // Returns when the serving drivers have stopped, so that jobs stay unfinished until the drivers

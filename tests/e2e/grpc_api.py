@@ -33,9 +33,15 @@ def load_symbols():
 class Api:
     """Calls methods by name, with requests given as dictionaries."""
 
-    def __init__(self, address):
+    def __init__(self, address, token=None, tls=None):
+        """It has a connection of its own. `tls` is grpc.ssl_channel_credentials()."""
         self.symbols = load_symbols()
-        self.channel = grpc.insecure_channel(address)
+        self.metadata = [("authorization", f"Bearer {token}")] if token else None
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+        if tls:
+            self.channel = grpc.secure_channel(address, tls, options)
+        else:
+            self.channel = grpc.insecure_channel(address, options)
 
     def __enter__(self):
         return self
@@ -43,7 +49,7 @@ class Api:
     def __exit__(self, *_):
         self.channel.close()
 
-    def call(self, name, request=None):
+    def call(self, name, request=None, *, future=False, timeout=60, **options):
         service, method_name = name.split("/")
         service = f"devbroker.v1.{service}"
         method = self.symbols.pool.FindServiceByName(service).methods_by_name[method_name]
@@ -55,7 +61,9 @@ class Api:
             lambda fields: request_type(**fields).SerializeToString(),
             response_type.FromString,
         )
-        return stub(iter(request) if method.client_streaming else request or {}, timeout=60)
+        request = iter(request) if method.client_streaming else request or {}
+        start = stub.future if future else stub
+        return start(request, timeout=timeout, metadata=self.metadata, **options)
 
     def failure(self, name, request=None):
         """The name of the code, and the ErrorInfo, of a call that must fail."""

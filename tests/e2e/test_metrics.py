@@ -124,6 +124,7 @@ TROUBLES = {
     "DevbrokerDriverFailed": ('devbroker_driver_state{state="failed"}', "1x20", "0x20"),
     "DevbrokerDriverFaults": ("devbroker_driver_faults_total", "0x10 1x10", "1x20"),
     "DevbrokerMpsFailed": ('devbroker_device_mps{state="failed"}', "1x20", "0x20"),
+    "DevbrokerLeaseStuck": ("devbroker_longest_ending_seconds", "0+60x20", "1x20"),
     "DevbrokerLongWait": ("devbroker_longest_wait_seconds", "3000+60x20", "0+60x20"),
 }
 

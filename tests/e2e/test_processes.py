@@ -99,7 +99,10 @@ def test_a_process_is_on_the_lease_that_an_ancestor_occupies(unstarted, nvml, st
         lease, stream = occupy(api, A, os.getpid())
         assert leases_by_process(api) == {(A, child): lease, (B, child): "", (A, stray): ""}
         stream.cancel()
-        eventually(lambda: leases_by_process(api)[A, child] == "")
+        # With no occupant, it covers all of its owner's processes on its device.
+        eventually(lambda: leases_by_process(api)[A, stray] == lease)
+        unstarted.ok("lease", "release", lease)
+        assert set(leases_by_process(api).values()) == {""}
 
 
 @needs_root
@@ -109,8 +112,8 @@ def test_only_an_admins_lease_covers_other_users_processes(unstarted, nvml, star
     with serving_stand_ins(unstarted) as api:
         admins, _admins_stream = occupy(api, A, os.getpid())
         os.seteuid(STRANGER)
-        try:  # Another spelling of the path gets a connection of its own.
-            other = type(api)(unstarted.address.replace("devbroker.sock", "./devbroker.sock"))
+        try:
+            other = type(api)(unstarted.address)
             strangers, _strangers_stream = occupy(other, B, os.getpid())
         finally:
             os.seteuid(0)
@@ -121,6 +124,7 @@ def test_only_an_admins_lease_covers_other_users_processes(unstarted, nvml, star
                 (B, mine): "",
                 (B, theirs): strangers,
             }
+            assert leases_by_process(other) == {(A, theirs): admins, (B, theirs): strangers}
 
 
 def test_drivers_mps_servers_and_hidden_devices_are_left_out(unstarted, nvml, start):

@@ -1,8 +1,4 @@
-pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
-
 target_sources(devbroker_cli PRIVATE
-  ../npz_member.cc ../text_width.cc
   completion.cc completion_command.cc diagnosis.cc doctor_command.cc finding.cc pane.cc pci_cards.cc
   socket_diagnosis.cc syntax.cc terminal.cc top_command.cc top_frame.cc usage_command.cc
   usage_report.cc)
-target_link_libraries(devbroker_cli PRIVATE PkgConfig::LIBZIP)

@@ -213,6 +213,23 @@ Findings JudgeInventory(const v1::ListDevicesResponse& inventory,
   return findings;
 }
 
+Findings JudgeEndings(const std::vector<v1::Lease>& holders, absl::Time now) {
+  constexpr absl::Duration kTooLong = absl::Minutes(1);
+  Findings findings;
+  for (const v1::Lease& lease : holders) {
+    const absl::Duration kept = now - ToTime(lease.end_time());
+    if (lease.state() != v1::LEASE_STATE_ENDING || kept < kTooLong) continue;
+    findings.push_back(
+        {Level::kWarning, "lease", lease.id(),
+         absl::StrCat("this lease of ", Quote(lease.owner()), " ended ", FormatRoughly(kept),
+                      " ago, and keeps its units until its program or its driver stops"),
+         absl::StrCat("End its program; or, to free the units anyway, have an admin run "
+                      "'devbroker lease revoke ",
+                      lease.id(), "'.")});
+  }
+  return findings;
+}
+
 Findings JudgeCards(const std::vector<PciCard>& cards) {
   Findings findings;
   for (const Vendor& vendor : kVendors) {

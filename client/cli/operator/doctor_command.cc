@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/locations.h"
 #include "base/status_macros.h"
@@ -40,6 +41,10 @@ absl::Status Examine(const Client& client, Findings& findings) {
   // Over TCP, the daemon's cards need not be this machine's.
   const bool local = SocketPathOf(client.address()).has_value();
   Append(findings, JudgeInventory(inventory, local ? FindPciCards() : std::vector<PciCard>()));
+  const absl::StatusOr<std::vector<v1::Lease>> holders = client.Holders();
+  if (HasReason(holders.status(), reason::kNotAllowed)) return absl::OkStatus();  // A viewer.
+  RETURN_IF_ERROR(holders.status());
+  Append(findings, JudgeEndings(*holders, absl::Now()));
   return absl::OkStatus();
 }
 

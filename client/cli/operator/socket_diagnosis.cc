@@ -92,6 +92,10 @@ Cause CauseOf(const std::string& address, const absl::Status& failure) {
   if (!absl::IsUnavailable(failure)) {
     return {std::string(failure.message()), "Correct the address, or ask the daemon's admin."};
   }
+  if (absl::IsUnauthenticated(failure) || absl::IsPermissionDenied(failure)) {
+    return {std::string(failure.message()),
+            "Give a valid token or certificate, or ask an admin for a role."};
+  }
   if (const std::optional<std::string> path = SocketPathOf(address)) return CauseAt(*path, failure);
   return {std::string(failure.message()),
           "See that devbrokerd has this port in --listen, and that no firewall is in the way."};

@@ -47,7 +47,11 @@ absl::Status TakeIfServed(absl::StatusOr<Answer> answer, Answer& field, bool& pa
 absl::StatusOr<Snapshot> Fetch(const Client& client) {
   Snapshot snapshot{.time = absl::Now()};
   ASSIGN_OR_RETURN(snapshot.inventory, client.Devices());
-  ASSIGN_OR_RETURN(snapshot.leases, client.Leases());
+  ASSIGN_OR_RETURN(const v1::Caller caller, client.WhoAmI());
+  snapshot.sees_all = caller.sees_all();
+  if (caller.role() == v1::ROLE_VIEWER) return snapshot;
+  ASSIGN_OR_RETURN(snapshot.leases, client.Holders());
+  if (!caller.lease_id().empty()) return snapshot;
   RETURN_IF_ERROR(TakeIfServed(client.Waiters(), snapshot.waiters, snapshot.partial));
   RETURN_IF_ERROR(TakeIfServed(client.Processes(), snapshot.processes, snapshot.partial));
   return snapshot;
@@ -59,6 +63,7 @@ Json JsonOf(const Snapshot& snapshot) {
   return Json::Of(snapshot.processes)
       .Set("time", Json::String(time))
       .Set("partial", Json::Bool(snapshot.partial))
+      .Set("sees_all", Json::Bool(snapshot.sees_all))
       .Set("devices", Json::ArrayOf(snapshot.inventory.devices()))
       .Set("leases", Json::ArrayOf(snapshot.leases))
       .Set("waiters", Json::ArrayOf(snapshot.waiters));

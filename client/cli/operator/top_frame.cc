@@ -150,6 +150,7 @@ std::string IdleTime(const v1::Lease& lease, absl::Time now) {
 }
 
 std::string NoticeOf(const v1::Lease& lease) {
+  if (lease.state() == v1::LEASE_STATE_ENDING) return "ending";
   if (lease.notices().empty()) return "";
   return lease.notices(0).reason() == v1::END_REASON_DRAINED ? "draining" : "preempting";
 }
@@ -221,6 +222,7 @@ Pane UnleasedPane(const Snapshot& snapshot, Style style) {
 Pane NotePane(const Snapshot& snapshot, Style style) {
   Pane pane("notes", {{"NOTES", 0, Fit::kCutEnd}}, style);
   if (snapshot.partial) pane.Add({"The daemon is too old to list waiters and processes."});
+  if (!snapshot.sees_all) pane.Add({"Other users' leases, requests and processes are not listed."});
   for (const v1::Driver& driver : snapshot.inventory.drivers()) {
     if (driver.state() != v1::DRIVER_STATE_FAILED) continue;
     pane.Add({absl::StrCat("The ", driver.name(), " driver failed: ", driver.reason())});

@@ -25,6 +25,8 @@ struct Snapshot {
   v1::ListProcessesResponse processes;
   // The daemon is too old to list waiters or processes.
   bool partial = false;
+  // Whether the lists have other users' leases, requests and processes too.
+  bool sees_all = true;
 };
 
 struct View {

@@ -21,6 +21,10 @@ class Address:
     # It is on this machine, and so is never reached through a proxy.
     local: bool
 
+    @property
+    def is_tcp(self) -> bool:
+        return self.target.startswith("dns:")
+
 
 def parse_address(text: str) -> Address:
     """Reads "unix:PATH", a path with a slash in it, or "HOST:PORT"."""

@@ -12,6 +12,7 @@ from typing import Any
 import grpc
 
 from ._address import Address
+from ._credentials import Secrets
 from ._decoding import reported_error
 from ._errors import (
     ClosedError,
@@ -68,15 +69,25 @@ def _options(address: Address) -> list[tuple[str, Any]]:
     return list(options.items())
 
 
+def _open(address: Address, secrets: Secrets) -> grpc.Channel:
+    if not (address.is_tcp and secrets.any()):
+        return grpc.insecure_channel(address.target, _options(address))
+    tls = grpc.ssl_channel_credentials(
+        secrets.ca or None, secrets.key or None, secrets.certificate or None
+    )
+    return grpc.secure_channel(address.target, tls, _options(address))
+
+
 class Channel:
     """Thread-safe. Requests are encoded messages."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, secrets: Secrets) -> None:
         global _grpc_pid
         refuse_if_forked()
         _grpc_pid = os.getpid()
         self._address = address
-        self._grpc = grpc.insecure_channel(address.target, _options(address))
+        self._grpc = _open(address, secrets)
+        self._metadata = [("authorization", f"Bearer {secrets.token}")] if secrets.token else None
         self._stubs: dict[str, Any] = {}
         self._lost = False
         self._closed = False
@@ -104,10 +115,14 @@ class Channel:
             if self._lost:
                 with contextlib.suppress(grpc.RpcError):
                     patience = min(timeout, _RECONNECT_WAIT)
-                    self._stub("GetVersion")(b"", timeout=patience, wait_for_ready=True)
+                    self._stub("GetVersion")(
+                        b"", timeout=patience, metadata=self._metadata, wait_for_ready=True
+                    )
                     self._lost = False
             return self._stub(name)(
-                request, timeout=timeout if timeout < _LONGEST_TIMEOUT else None
+                request,
+                timeout=timeout if timeout < _LONGEST_TIMEOUT else None,
+                metadata=self._metadata,
             )
         except grpc.RpcError as failure:
             raise self._explain(failure) from None
@@ -143,7 +158,8 @@ class Channel:
                 f"the daemon at {self._address.text} does not serve this call; "
                 "it may be older than this client"
             )
-        return error_for(code, "", message, {})
+        # The daemon has cut the call off, and gRPC sends no details then.
+        return error_for(code, code if code == "UNAUTHENTICATED" else "", message, {})
 
 
 class Stream:

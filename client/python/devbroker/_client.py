@@ -7,6 +7,7 @@ import threading
 from ._broker import Broker
 from ._channel import forked, refuse_if_forked
 from ._connection import Connection, Timeouts, open_connection
+from ._credentials import File, read_secrets
 from ._keeper import leave_all
 from ._lease import ENTERED
 from ._quantities import Duration, seconds
@@ -52,6 +53,11 @@ def connect(
     address: str | os.PathLike[str] | None = None,
     *,
     default: bool = True,
+    token: str | None = None,
+    token_file: File = None,
+    ca_file: File = None,
+    certificate_file: File = None,
+    key_file: File = None,
     connect_timeout: Duration = Timeouts.connect,
     call_timeout: Duration = Timeouts.call,
     retry_timeout: Duration = Timeouts.retry,
@@ -62,6 +68,12 @@ def connect(
         address: "unix:PATH", a socket's path or "HOST:PORT". By default it is DEVBROKER_SERVER,
             else the user's socket, else the system's.
         default: The module's functions use this client until it is closed. A library passes False.
+        token: A token's secret. By default it is DEVBROKER_TOKEN. TCP uses TLS if this or any of
+            the next four is set.
+        token_file: A file that has the secret instead; DEVBROKER_TOKEN_FILE.
+        ca_file: What the daemon's certificate must be signed by; DEVBROKER_TLS_CA.
+        certificate_file: A client certificate; DEVBROKER_TLS_CERT.
+        key_file: Its key; DEVBROKER_TLS_KEY.
         connect_timeout: How long to wait for the daemon's first answer.
         call_timeout: The limit for calls that wait for no job and move no tensor.
         retry_timeout: How long to wait for a daemon that has gone away. 0 turns retrying off.
@@ -69,7 +81,8 @@ def connect(
     if isinstance(address, os.PathLike):
         address = f"unix:{os.fspath(address)}"
     timeouts = Timeouts(seconds(connect_timeout), seconds(call_timeout), seconds(retry_timeout))
-    connection = open_connection(address, timeouts)
+    secrets = read_secrets(token, token_file, ca_file, certificate_file, key_file)
+    connection = open_connection(address, secrets, timeouts)
     if default:
         _defaults.append(connection)
     return Client(connection)
@@ -91,5 +104,5 @@ class DefaultClient(Broker):
         server = os.environ.get("DEVBROKER_SERVER", "")
         with self._lock:
             if server not in self._by_server:
-                self._by_server[server] = open_connection(None, Timeouts())
+                self._by_server[server] = open_connection(None, read_secrets(), Timeouts())
             return self._by_server[server]

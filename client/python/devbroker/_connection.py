@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import time
 import uuid
 import weakref
@@ -11,6 +12,7 @@ from typing import TypeVar
 
 from ._address import default_sockets, parse_address
 from ._channel import Channel, forked, refuse_if_forked
+from ._credentials import Secrets
 from ._decoding import decode
 from ._errors import (
     BadRequestError,
@@ -47,13 +49,13 @@ def no_answer(timeout: float) -> UnavailableError:
 class Connection:
     """Thread-safe."""
 
-    def __init__(self, address: str, timeouts: Timeouts) -> None:
+    def __init__(self, address: str, secrets: Secrets, timeouts: Timeouts) -> None:
         parsed = parse_address(address)
         self.address = parsed.text
         self.timeouts = timeouts
-        self.main = Channel(parsed)
+        self.main = Channel(parsed, secrets)
         # It carries no tensors, so no transfer delays a renewal.
-        self.leases = Channel(parsed)
+        self.leases = Channel(parsed, secrets)
         self.current_device: Device | None = None
         self.has_submitted = False
         self._dropped = collections.deque[Callable[[], object]]()
@@ -61,7 +63,8 @@ class Connection:
 
     def _greet(self) -> str:
         try:
-            return str(self.main.call("GetVersion", b"", self.timeouts.connect).version)
+            retry = Retry(0, self.timeouts.connect)
+            return str(retry.run(lambda left: self.main.call("GetVersion", b"", left)).version)
         except BaseException as error:
             self.close()
             if isinstance(error, DeadlineError):
@@ -169,24 +172,36 @@ class Connection:
             self._dropped.append(free)
 
 
-def open_connection(address: str | None, timeouts: Timeouts) -> Connection:
+def _advice(address: str, secrets: Secrets, cause: str) -> str:
+    """A failed handshake says little of its cause, least of all to the side that is turned away."""
+    if not parse_address(address).is_tcp or re.search("refused|resol|no answer", cause):
+        return "check the address, and that devbrokerd is running"
+    if not secrets.any():
+        return "if it serves TLS, give its CA certificate, and a token or a client certificate"
+    return (
+        "check that it serves TLS, that its certificate has this name and is signed by the CA, "
+        "and that your own, if any, is valid"
+    )
+
+
+def open_connection(address: str | None, secrets: Secrets, timeouts: Timeouts) -> Connection:
     """Connects to `address`, else DEVBROKER_SERVER, else the user's socket, else the system's."""
     refuse_if_forked()
     origin = "" if address else " (from DEVBROKER_SERVER)"
     if named := address or os.environ.get("DEVBROKER_SERVER"):
         try:
-            return Connection(named, timeouts)
+            return Connection(named, secrets, timeouts)
         except BadRequestError as error:
             raise BadRequestError(f"{error}{origin}") from None
         except UnavailableError as error:
             raise UnavailableError(
                 f"can't reach a daemon at {named}{origin}: {error}; "
-                "check the address, and that devbrokerd is running"
+                + _advice(named, secrets, str(error))
             ) from None
     failures = []
     for socket in default_sockets():
         try:
-            return Connection(socket, timeouts)
+            return Connection(socket, secrets, timeouts)
         except (BadRequestError, UnavailableError) as error:
             failures.append(f"{socket} ({error})")
     raise UnavailableError(

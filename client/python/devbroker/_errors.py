@@ -104,7 +104,7 @@ class NotFoundError(Error):
 
 
 class NotAllowedError(Error):
-    """The lease is another's, or this is for admins."""
+    """The credential is missing or invalid, the lease is another's, or this is for admins."""
 
 
 class NotSupportedError(Error):

@@ -75,6 +75,8 @@ class Lease(Runner):
     def check(self) -> None:
         """Raises unless the lease is known to be held. It makes no call, so it suits a tight loop.
 
+        It learns of an end at the next renewal; with `on_event` or `on_lost`, at once.
+
         Raises:
             LeaseLostError: It has ended.
             UnavailableError: No renewal has got through for a whole TTL, so it may have.
@@ -95,6 +97,11 @@ class Lease(Runner):
             "remove_labels": [remove] if isinstance(remove, str) else list(remove),
         }
         return decode(LeaseInfo, self._connection.call("UpdateLease", request).lease)
+
+    def create_token(self, description: str = "") -> str:
+        """Gives the secret of a new token that is good for this lease alone."""
+        request = {"token": {"lease_id": self.id, "description": description}}
+        return str(self._connection.call("CreateToken", request, patience=0).secret)
 
     def release(self) -> None:
         """Ends the lease, with its jobs and buffers. It is no error if it has ended already."""

@@ -27,7 +27,7 @@ class Countdown:
 
 
 class Retry:
-    """Waits for an absent daemon for `patience`, and briefly for an unsettled lease.
+    """Waits for an absent daemon for `patience`, and briefly for what passes by itself.
 
     Nothing is tried again after `timeout`.
     """
@@ -45,7 +45,7 @@ class Retry:
     def after(self, error: Error) -> bool:
         """Pauses and returns True, if the call is worth trying again."""
         away = isinstance(error, UnavailableError)
-        if not away and error.reason != "LEASE_UNSETTLED":
+        if not away and error.reason != "LEASE_UNSETTLED" and "transient" not in error.details:
             return False
         patience = self._countdowns.setdefault(
             away, Countdown(self._patience if away else _SETTLING_TIME)

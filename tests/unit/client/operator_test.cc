@@ -141,6 +141,16 @@ TEST_F(DiagnosisTest, WithNoDaemonOnlyTheKernelsDriverIsJudged) {
                           Says(Level::kFault, "level_zero", "no kernel driver", "i915")));
 }
 
+TEST(DoctorTest, NamesALeaseThatIsSlowToEnd) {
+  v1::Lease lease;
+  lease.set_id("lease-1");
+  lease.set_state(v1::LEASE_STATE_ENDING);
+  lease.mutable_end_time()->set_seconds(1000);
+  EXPECT_THAT(JudgeEndings({lease}, absl::FromUnixSeconds(1059)), IsEmpty());
+  EXPECT_THAT(JudgeEndings({lease}, absl::FromUnixSeconds(1060)),
+              ElementsAre(Says(Level::kWarning, "lease-1", "keeps its units", "revoke lease-1")));
+}
+
 TEST(DoctorTest, ComparesVersionsAndRevisions) {
   v1::GetVersionResponse client;
   client.set_version("1.2.0");
@@ -227,7 +237,8 @@ TEST(CompletionTest, OffersCommandsFlagsAndChoicesFromTheGrammar) {
   EXPECT_THAT(Offered("d --server top "), IsSupersetOf({"lease", "top", "completion"}));
   EXPECT_THAT(Offered("d device "), ElementsAre("cordon", "uncordon", "drain", "rescan"));
   EXPECT_THAT(Offered("d top --"),
-              ElementsAre("--help", "--once", "--interval", "--server", "--json", "--version"));
+              ElementsAre("--help", "--once", "--interval", "--server", "--token-file", "--tls-ca",
+                          "--tls-cert", "--tls-key", "--json", "--version"));
   EXPECT_THAT(Offered("d select --fallback --placement "), ElementsAre("pack", "spread"));
   EXPECT_THAT(Offered("d check --layout=s"), ElementsAre("separate", "shared", "fused"));
   EXPECT_THAT(Offered("d completion "), ElementsAre("bash", "zsh", "fish"));

@@ -122,6 +122,11 @@ TEST_F(TopTest, TellsFreeUnitsFromClosedAndOtherwiseHeldOnes) {
   EXPECT_THAT(Text(), StartsWith("1 device (1 not ready)"));
 }
 
+TEST_F(TopTest, AnEndingLeaseIsStillAHolder) {
+  AddLease("ada", AddDevice("gpu0", 8), 0, 2).set_state(v1::LEASE_STATE_ENDING);
+  EXPECT_THAT(Lines(), Contains(ContainsRegex("ada .* ending")));
+}
+
 TEST_F(TopTest, ASmallLeaseShowsInAShrunkenMap) {
   AddLease("ada", AddDevice("gpu0", 4096), 2049, 1);
   EXPECT_THAT(Lines({.columns = 20}), Contains("gpu0    ......A....."));

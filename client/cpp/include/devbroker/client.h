@@ -33,6 +33,8 @@
 #include "devbroker/sub_device.h"
 #include "devbroker/target.h"
 #include "devbroker/tensor.h"
+#include "devbroker/token_options.h"
+#include "devbroker/v1/admin.pb.h"
 #include "devbroker/v1/decision.pb.h"
 #include "devbroker/v1/device.pb.h"
 #include "devbroker/v1/usage.pb.h"
@@ -56,6 +58,21 @@ class Client {
 
   // The daemon's version and revision, and its drivers' runtime versions.
   absl::StatusOr<v1::GetVersionResponse> Version() const;
+
+  // Access
+
+  // Who the daemon takes this client for.
+  absl::StatusOr<v1::Caller> WhoAmI() const;
+
+  // The answer has the only copy of the secret. These two are not tried again.
+  absl::StatusOr<v1::CreateTokenResponse> CreateToken(const TokenOptions& options = {}) const;
+  // Gives the ids of that token and of those that were made with it, which are all revoked.
+  absl::StatusOr<std::vector<std::string>> RevokeToken(const std::string& id) const;
+  // The caller's valid tokens, or for an admin everyone's.
+  absl::StatusOr<std::vector<v1::Token>> Tokens() const;
+
+  // For admins: the newest `limit` of their actions, newest first.
+  absl::StatusOr<std::vector<v1::AdminAction>> AdminActions(size_t limit = 100) const;
 
   // Devices
 
@@ -133,8 +150,10 @@ class Client {
 
   // Finds a lease, also one that ended lately.
   absl::StatusOr<v1::Lease> GetLease(const std::string& id) const;
-  // Everyone's active leases, oldest first.
+  // The active leases that the caller may see, oldest first.
   absl::StatusOr<std::vector<v1::Lease>> Leases() const;
+  // The same with those that are ending, and so still have their units.
+  absl::StatusOr<std::vector<v1::Lease>> Holders() const;
   absl::StatusOr<v1::Lease> RenewLease(const std::string& id) const;
   absl::StatusOr<v1::Lease> ReleaseLease(const std::string& id) const;
   // Removes labels and sets others, all at once. Lease::description() keeps the first ones.
