@@ -5,3 +5,7 @@ find_package(benchmark REQUIRED)
 _devbroker_executable(selection_bench tests
   SOURCES selection_bench.cc
   DEPS devbroker::leases benchmark::benchmark)
+
+_devbroker_executable(load_bench tests
+  SOURCES load_bench.cc ../e2e/daemon_process.cc
+  DEPS devbroker::api)
