@@ -4,11 +4,18 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/leases/lease.h"
 #include "server/store/access_records.h"
 
 namespace devbroker::server {
+
+// What calls count against.
+struct Account {
+  std::string name;
+  uint64_t scale = 1;  // Its limits are this many times one user's.
+};
 
 // A caller, with how it is known and what it may do.
 struct Visitor : Caller {
@@ -16,8 +23,12 @@ struct Visitor : Caller {
   std::optional<std::string> visible_owner() const {
     return sees_all ? std::nullopt : std::optional(name);
   }
-  // Whose limits its calls count against. Containers on one owner's leases each have their own.
-  std::string account() const { return only_lease.empty() ? "user " + name : only_lease; }
+  // Containers on one owner's leases each have an account, so that none can starve the others, and
+  // share a larger one, so that the owner gains little by making more.
+  std::vector<Account> accounts() const {
+    if (only_lease.empty()) return {{"user " + name}};
+    return {{"lease " + only_lease}, {"the lease tokens of " + name, 4}};
+  }
 
   Role role = Role::kNone;
   Credential credential = Credential::kLocal;

@@ -144,13 +144,16 @@ class AdminService final : public BrokerService<v1::AdminService> {
         gate(), context, request, [&](const Visitor&, const auto& call) -> absl::Status {
           ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
           const uint32_t size = request->page_size();
-          broker().store.FindAdminActions(before, ItemsToFetch(size), [=](const auto& actions) {
-            call->Answer(actions.status(), [&] {
-              response->set_next_page_token(
-                  FillPage(*actions, size, *response->mutable_actions(),
-                           [](const AdminAction& last) { return last.id; }));
-            });
-          });
+          broker().store.FindAdminActions(
+              before, ItemsToFetch(size),
+              [=](const auto& actions) {
+                call->Answer(actions.status(), [&] {
+                  response->set_next_page_token(
+                      FillPage(*actions, size, *response->mutable_actions(),
+                               [](const AdminAction& last) { return last.id; }));
+                });
+              },
+              call->Overseer(gate(), *context));
           return absl::OkStatus();
         });
   }

@@ -81,17 +81,22 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
                             v1::GetDecisionResponse* response) override {
     return AnswerLater(gate(), context, request, [&](const Visitor& caller, const auto& call) {
       const uint64_t id = request->id();
-      broker().store.FindDecisions({.min_id = id, .max_id = id}, [=, this](const auto& found) {
-        absl::Status status = found.ok() && found->empty()
-                                  ? Error(reason::kDecisionNotFound, "there is no decision ", id,
-                                          "; it was never stored, or retention has dropped it")
-                                  : found.status();
-        if (status.ok()) {
-          std::optional<std::string> owner = found->front().owner;
-          status = NarrowToVisible(caller, owner);
-        }
-        call->Answer(status, [&] { *response->mutable_decision() = ToMessage(found->front()); });
-      });
+      broker().store.FindDecisions(
+          {.min_id = id, .max_id = id},
+          [=, this](const auto& found) {
+            absl::Status status =
+                found.ok() && found->empty()
+                    ? Error(reason::kDecisionNotFound, "there is no decision ", id,
+                            "; it was never stored, or retention has dropped it")
+                    : found.status();
+            if (status.ok()) {
+              std::optional<std::string> owner = found->front().owner;
+              status = NarrowToVisible(caller, owner);
+            }
+            call->Answer(status,
+                         [&] { *response->mutable_decision() = ToMessage(found->front()); });
+          },
+          call->Overseer(gate(), *context));
       return absl::OkStatus();
     });
   }
@@ -105,9 +110,12 @@ class DecisionService final : public BrokerService<v1::DecisionService> {
           ASSIGN_OR_RETURN(query.filter, FilterOf(request->filter(), caller, broker().inventory()));
           ASSIGN_OR_RETURN(const int64_t before, NumberInToken(request->page_token(), INT64_MAX));
           query.max_id = before - 1;
-          broker().store.FindDecisions(std::move(query), [=, this](const auto& found) {
-            call->Answer(found.status(), [&] { FillDecisions(*found, fetched, *response); });
-          });
+          broker().store.FindDecisions(
+              std::move(query),
+              [=, this](const auto& found) {
+                call->Answer(found.status(), [&] { FillDecisions(*found, fetched, *response); });
+              },
+              call->Overseer(gate(), *context));
           return absl::OkStatus();
         });
   }

@@ -58,7 +58,7 @@ std::string PropertyOf(const CallContext& context, const char* name) {
 class Gate::Context final : public CallContext {
  public:
   Throttle::Pass pass;
-  bool metered = false;
+  std::vector<Account> metered;
   std::pair<std::string, grpc_call*> token_use;  // In `calls_by_token_`, unless it is empty.
 };
 
@@ -94,15 +94,16 @@ class Gate::Contexts final : public grpc::ContextAllocator {
   Gate& gate_;
 };
 
-Gate::Meter::Meter(Gate& gate, const Visitor& visitor, const CallContext& context)
-    : throttle_(gate.throttle_) {
-  if (!static_cast<const Context&>(context).metered) return;
-  account_ = visitor.account();
-  start_ = ThreadTime();
+Gate::Meter::Meter(Gate& gate, const CallContext& context)
+    : Meter(gate, static_cast<const Context&>(context).metered) {}
+
+Gate::Meter::Meter(Gate& gate, std::vector<Account> accounts)
+    : throttle_(gate.throttle_), accounts_(std::move(accounts)) {
+  if (!accounts_.empty()) start_ = ThreadTime();
 }
 
 Gate::Meter::~Meter() {
-  if (!account_.empty()) throttle_.Charge(account_, ThreadTime() - start_);
+  for (const Account& account : accounts_) throttle_.Charge(account, ThreadTime() - start_);
 }
 
 Gate::Gate(Peers& peers, Tokens& tokens, const Clock& clock, Rules rules, bool insecure)
@@ -128,9 +129,19 @@ std::unique_ptr<grpc::ContextAllocator> Gate::MakeContextAllocator() {
 }
 
 absl::StatusOr<Throttle::Pass> Gate::AdmitJob(const Visitor& visitor) {
-  absl::StatusOr<Throttle::Pass> pass = throttle_.Enter(visitor.account(), /*large=*/true);
+  absl::StatusOr<Throttle::Pass> pass = throttle_.EnterAll(visitor.accounts(), /*large=*/true);
   if (!pass.ok()) meters::Denied(pass.status());
   return pass;
+}
+
+Store::Overseer Gate::Oversee(const CallContext& context, std::function<bool()> wanted) {
+  const auto& own = static_cast<const Context&>(context);
+  return [this, pass = own.pass, accounts = own.metered,
+          wanted = std::move(wanted)](const Store::Read& step) {
+    if (!wanted()) return true;
+    const Meter meter(*this, accounts);
+    return step();
+  };
 }
 
 absl::StatusOr<Visitor> Gate::Admit(CallContext& context, absl::string_view request_type,
@@ -146,9 +157,14 @@ absl::StatusOr<Visitor> Gate::Check(Context& context, absl::string_view method, 
   ASSIGN_OR_RETURN(const Rule rule, Authorize(visitor, method));
   const bool large = rule.weight >= Weight::kListing || bytes > kLargeRequestBytes;
   const bool renewal = rule.weight == Weight::kRenewal;
-  ASSIGN_OR_RETURN(context.pass,
-                   throttle_.Enter((renewal ? "renewals of " : "") + visitor.account(), large));
-  context.metered = !visitor.admin && !renewal && rule.weight != Weight::kTensor;
+  std::vector<Account> accounts = visitor.accounts();
+  if (renewal) {
+    for (Account& account : accounts) account.name.insert(0, "renewals of ");
+  }
+  ASSIGN_OR_RETURN(context.pass, throttle_.EnterAll(accounts, large));
+  if (!visitor.admin && !renewal && rule.weight != Weight::kTensor) {
+    context.metered = std::move(accounts);
+  }
 
   // A token can revoke itself, and must then still hear the answer.
   if (visitor.token_id.empty() || method == "RevokeToken") return visitor;

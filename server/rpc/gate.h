@@ -7,6 +7,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -35,17 +36,18 @@ class Gate {
     CallLimits calls;
   };
 
-  // While it lives, this thread's time counts against the visitor.
+  // While it lives, this thread's time counts against the caller of an admitted call.
   class Meter {
    public:
-    Meter(Gate& gate, const Visitor& visitor, const CallContext& context);
+    Meter(Gate& gate, const CallContext& context);
+    Meter(Gate& gate, std::vector<Account> accounts);
     Meter(const Meter&) = delete;
     Meter& operator=(const Meter&) = delete;
     ~Meter();
 
    private:
     Throttle& throttle_;
-    std::string account_;  // Empty if the time is not counted.
+    const std::vector<Account> accounts_;
     absl::Duration start_;
   };
 
@@ -68,6 +70,10 @@ class Gate {
   }
   // For each job on a stream that has been admitted.
   absl::StatusOr<Throttle::Pass> AdmitJob(const Visitor& visitor);
+
+  // For an admitted call's read of the store. The call counts as open for as long as that is
+  // queued, its time counts against the visitor, and it is dropped once `wanted` says no.
+  Store::Overseer Oversee(const CallContext& context, std::function<bool()> wanted);
 
  private:
   class Context;

@@ -150,7 +150,8 @@ class DeviceService final : public BrokerService<v1::DeviceService> {
         gate(), context, request,
         [&](const Visitor& caller, const std::shared_ptr<UnaryCall>& call) {
           broker().surveyor.Request(
-              [call, response, &lessor = broker().lessor, user = caller.visible_owner()](
+              [call, response, &lessor = broker().lessor, user = caller.visible_owner(),
+               counted_as_open = call->Overseer(gate(), *context)](
                   const absl::StatusOr<std::shared_ptr<const Sightings>>& sightings) {
                 call->Answer(sightings.status(),
                              [&] { Report(**sightings, lessor, user, *response); });

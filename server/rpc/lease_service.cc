@@ -130,7 +130,7 @@ class LeaseService final : public BrokerService<v1::LeaseService> {
   HoldLeaseReactor* HoldLease(CallContext* context, const v1::HoldLeaseRequest* request) override {
     const absl::StatusOr<Visitor> caller = gate().Admit(context, *request);
     std::optional<Gate::Meter> meter;
-    if (caller.ok()) meter.emplace(gate(), *caller, *context);
+    if (caller.ok()) meter.emplace(gate(), *context);
     return StartHoldingLease(broker().lessor, seats_, *handovers_, caller, *request);
   }
 

@@ -30,8 +30,7 @@ class EventStream : public UpdateStream<Response> {
 
   absl::Status Admit() {
     RETURN_IF_ERROR(caller_.status());
-    ASSIGN_OR_RETURN(
-        seat_, seats_.Take(caller_->only_lease.empty() ? caller_->name : caller_->only_lease));
+    ASSIGN_OR_RETURN(seat_, seats_.Take(caller_->accounts()));
     return absl::OkStatus();
   }
 

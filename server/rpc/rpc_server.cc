@@ -4,7 +4,6 @@
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
@@ -23,6 +22,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "server/metrics/meters.h"
+#include "server/rpc/health_service.h"
 #include "server/rpc/job_session.h"
 #include "server/rpc/services.h"
 #include "server/rpc/tls.h"
@@ -51,7 +51,9 @@ constexpr std::array<ServiceKind, 10> kServices = {{
 
 // Bounds what a caller can have gRPC hold before the gate has seen its call.
 void LimitTransport(uint64_t memory, grpc::ServerBuilder& builder) {
-  constexpr int kMaxCallsPerConnection = 2048;
+  // Calls past this wait in their client. It is well above a user's usual limit on open calls,
+  // which refuses them by name and leaves room for renewals.
+  constexpr int kMaxCallsPerConnection = 8192;
   constexpr int kHandshakeMilliseconds = 10'000;
   // Only reflection's calls take one.
   constexpr int kMaxThreads = 16;
@@ -102,7 +104,6 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Broker& broker
   CaptureLibraryLogs();
   // Never undone: after a write has blocked, gRPC's last shutdown waits ten seconds for a poller.
   grpc_init();
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
   auto rpc = std::make_unique<RpcServer>(broker, doors, std::move(rules));
@@ -112,6 +113,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Broker& broker
   for (const ServiceKind& kind : kServices) rpc->services_.push_back(kind.make(broker, rpc->gate_));
   rpc->services_.push_back(MakeJobService(broker, rpc->gate_, *rpc->job_sessions_));
   for (const auto& service : rpc->services_) builder.RegisterService(service.get());
+  builder.RegisterService(rpc->health_.get());
 
   const auto is_tcp = [](const auto& address) {
     return std::holds_alternative<TcpAddress>(address);
@@ -162,19 +164,20 @@ RpcServer::RpcServer(Broker broker, const Doors& doors, Gate::Rules rules)
     : broker_(std::move(broker)),
       peers_(broker_.clock, doors.connections),
       gate_(peers_, broker_.tokens, broker_.clock, std::move(rules), doors.insecure),
-      job_sessions_(std::make_unique<JobSessions>(broker_.dispatcher, gate_)) {}
+      job_sessions_(std::make_unique<JobSessions>(broker_.dispatcher, gate_)),
+      health_(std::make_unique<HealthService>()) {}
 
 RpcServer::~RpcServer() { Stop(absl::ZeroDuration()); }
 
 void RpcServer::SetServing(const std::string& name, bool serving) {
-  server_->GetHealthCheckService()->SetServingStatus(name, serving);
+  health_->SetServing(name, serving);
 }
 
 bool RpcServer::Stop(absl::Duration grace) {
   listeners_.clear();
   if (server_ == nullptr) return true;
   if (!shutdown_.valid()) {
-    server_->GetHealthCheckService()->Shutdown();
+    health_->Dismiss();
     // These calls never finish by themselves. To cancel a stream would also end its tied lease.
     broker_.lessor.Dismiss();
     broker_.store.DismissFollowers();

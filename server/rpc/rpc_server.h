@@ -26,6 +26,7 @@ class ExternalConnectionAcceptor;
 
 namespace devbroker::server {
 
+class HealthService;
 class JobSessions;
 
 inline constexpr const char* kLeaseServiceName = "devbroker.v1.LeaseService";
@@ -59,6 +60,7 @@ class RpcServer {
   Peers peers_;
   Gate gate_;
   const std::unique_ptr<JobSessions> job_sessions_;
+  const std::unique_ptr<HealthService> health_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::shared_ptr<grpc::ServerCredentials> tcp_credentials_;
   std::unique_ptr<grpc::Server> server_;

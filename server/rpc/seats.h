@@ -5,9 +5,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
+#include "server/access/visitor.h"
 
 namespace devbroker::server {
 
@@ -22,10 +24,12 @@ class Seats {
       : what_(what), in_all_(in_all), per_user_(per_user) {}
 
   // Fails with LIMIT_EXCEEDED.
-  absl::StatusOr<Seat> Take(const std::string& user);
+  absl::StatusOr<Seat> Take(const std::string& user) { return Take(std::vector<Account>{{user}}); }
+  // One seat, which counts against each of these.
+  absl::StatusOr<Seat> Take(std::vector<Account> accounts);
 
  private:
-  void Leave(const std::string& user);
+  void Leave(const std::vector<Account>& accounts);
 
   const char* const what_;
   const size_t in_all_;

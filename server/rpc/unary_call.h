@@ -47,6 +47,14 @@ class UnaryCall final : public UnaryReactor {
     if (!answered_) on_cancel_ = std::move(undo);
   }
 
+  // For a read of the store that will answer this call.
+  Store::Overseer Overseer(Gate& gate, const CallContext& context) {
+    return gate.Oversee(context, [self = self_] {
+      const MutexLock lock(self->mutex_);
+      return !self->answered_;
+    });
+  }
+
  private:
   void OnCancel() override {
     std::function<void()> undo;
@@ -74,7 +82,7 @@ UnaryReactor* AnswerNow(Gate& gate, CallContext* context, const Request* request
   const absl::StatusOr<Visitor> visitor = gate.Admit(context, *request);
   UnaryReactor* reactor = context->DefaultReactor();
   if (visitor.ok()) {
-    const Gate::Meter meter(gate, *visitor, *context);
+    const Gate::Meter meter(gate, *context);
     reactor->Finish(ToGrpcStatus(handle(*visitor)));
   } else {
     reactor->Finish(ToGrpcStatus(visitor.status()));
@@ -89,7 +97,7 @@ UnaryReactor* AnswerLater(Gate& gate, CallContext* context, const Request* reque
   const std::shared_ptr<UnaryCall> call = UnaryCall::Create();
   absl::Status status = visitor.status();
   if (status.ok()) {
-    const Gate::Meter meter(gate, *visitor, *context);
+    const Gate::Meter meter(gate, *context);
     status = begin(*visitor, call);
   }
   if (!status.ok()) call->Answer(status, [] {});

@@ -89,11 +89,13 @@ class UsageService final : public BrokerService<v1::UsageService> {
           RETURN_IF_ERROR(NarrowToVisible(caller, query.owner));
           ASSIGN_OR_RETURN(const Key after, KeyInToken(request->page_token()));
           broker().store.FindUsage(
-              std::move(query), [call, response, after, page_size = request->page_size()](
-                                    const absl::StatusOr<std::vector<Usage>>& usage) {
+              std::move(query),
+              [call, response, after,
+               page_size = request->page_size()](const absl::StatusOr<std::vector<Usage>>& usage) {
                 call->Answer(usage.status(),
                              [&] { FillUsagePage(*usage, after, page_size, *response); });
-              });
+              },
+              call->Overseer(gate(), *context));
           return absl::OkStatus();
         });
   }

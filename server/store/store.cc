@@ -209,31 +209,36 @@ void Store::AddAdminAction(AdminAction action) {
 }
 
 void Store::FindAdminActions(int64_t before_id, uint32_t limit,
-                             Callback<std::vector<AdminAction>> found) {
-  const MutexLock lock(mutex_);
-  Enqueue([this, before_id, limit, found = std::move(found)] {
+                             Callback<std::vector<AdminAction>> found, Overseer overseer) {
+  Read step = [this, before_id, limit, found = std::move(found)] {
     found(ReadAdminActions(committer_->database(), before_id, limit));
     return true;
-  });
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(std::move(step), std::move(overseer));
 }
 
-void Store::FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found) {
-  const MutexLock lock(mutex_);
-  Enqueue([this, search = DecisionSearch(std::move(query)), found = std::move(found)]() mutable {
+void Store::FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found,
+                          Overseer overseer) {
+  Read step = [this, search = DecisionSearch(std::move(query)),
+               found = std::move(found)]() mutable {
     const absl::StatusOr<bool> ended = search.Step(committer_->database());
     if (ended.ok() && !*ended) return false;
     ended.ok() ? found(search.TakeFound()) : found(ended.status());
     return true;
-  });
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(std::move(step), std::move(overseer));
 }
 
 // In one step, since a commit between two could move a lease's time from one table to the other.
-void Store::FindUsage(UsageQuery query, Callback<std::vector<Usage>> found) {
-  const MutexLock lock(mutex_);
-  Enqueue([this, query = std::move(query), found = std::move(found)] {
+void Store::FindUsage(UsageQuery query, Callback<std::vector<Usage>> found, Overseer overseer) {
+  Read step = [this, query = std::move(query), found = std::move(found)] {
     found(SumUsage(committer_->database(), query));
     return true;
-  });
+  };
+  const MutexLock lock(mutex_);
+  Enqueue(std::move(step), std::move(overseer));
 }
 
 uint64_t Store::LastDecisionId() {
@@ -285,7 +290,9 @@ void Store::Enqueue(Write write) {
   changed_.NotifyOne();
 }
 
-void Store::Enqueue(Read read) {
+void Store::Enqueue(Read read, Overseer overseer) {
+  if (overseer)
+    read = [step = std::move(read), overseer = std::move(overseer)] { return overseer(step); };
   queued_.reads.push_back(std::move(read));
   due_ = true;
   changed_.NotifyOne();

@@ -84,13 +84,19 @@ class Store {
   void DeleteTokens(std::vector<std::string> ids, Done committed = nullptr);
   void AddAdminAction(AdminAction action);
 
+  // Takes one step of a read, and returns whether that was the last.
+  using Read = std::function<bool()>;
+  // Takes each step of a read, and so can time it. It drops the read by returning true instead.
+  using Overseer = std::function<bool(const Read& step)>;
+
   // Newest first. Sees every earlier write.
-  void FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found);
+  void FindDecisions(DecisionQuery query, Callback<std::vector<Decision>> found,
+                     Overseer overseer = nullptr);
   // By owner, and then by device. Sees every earlier write.
-  void FindUsage(UsageQuery query, Callback<std::vector<Usage>> found);
+  void FindUsage(UsageQuery query, Callback<std::vector<Usage>> found, Overseer overseer = nullptr);
   // Newest first. Sees every earlier write.
-  void FindAdminActions(int64_t before_id, uint32_t limit,
-                        Callback<std::vector<AdminAction>> found);
+  void FindAdminActions(int64_t before_id, uint32_t limit, Callback<std::vector<AdminAction>> found,
+                        Overseer overseer = nullptr);
 
   // The id of the newest decision, which may not be stored yet.
   uint64_t LastDecisionId();
@@ -106,8 +112,6 @@ class Store {
   void Close();
 
  private:
-  // Takes one step, and returns whether that was the last.
-  using Read = std::function<bool()>;
   struct Batch {
     std::vector<Write> writes;
     std::vector<Read> reads;
@@ -123,7 +127,7 @@ class Store {
   };
 
   void Enqueue(Write write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Enqueue(Read read) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Enqueue(Read read, Overseer overseer = nullptr) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WakeFollowers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<Stretch> NextStretch(const DecisionFilter& filter, uint64_t after_id);
 

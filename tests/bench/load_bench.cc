@@ -33,7 +33,9 @@ constexpr int kDevices = 80;  // Of 128 units.
 constexpr int kTtlSeconds = 30;
 // In each round, every client renews its leases and replaces the oldest.
 constexpr absl::Duration kRound = absl::Seconds(kTtlSeconds / 3);
-constexpr int kRoundsInAMinute = 6;
+constexpr size_t kRoundsInAMinute = 6;
+constexpr size_t kThreads = 20;
+static_assert(kClients % kThreads == 0, "each client belongs to one thread");
 constexpr int kFlooders = 4;
 constexpr double kFlat = 1.05;
 
@@ -114,19 +116,25 @@ double ResidentMib(const DaemonProcess& daemon) {
   return kib / 1024;
 }
 
-// Returns how long each renewal took.
+// Returns how long each renewal took. With one thread, slow answers would add up until the
+// benchmark itself missed a renewal.
 std::vector<absl::Duration> RunMinute(std::vector<Visitor>& clients) {
-  std::vector<absl::Duration> times;
-  absl::Time turn = absl::Now();
-  for (int round = 0; round < kRoundsInAMinute; ++round) {
-    for (Visitor& client : clients) {
-      turn += kRound / clients.size();
-      absl::SleepFor(turn - absl::Now());
-      client.Renew(times);
-      client.ReplaceOldest();
-    }
+  std::vector<std::vector<absl::Duration>> times(kThreads);
+  const absl::Time start = absl::Now();
+  std::vector<std::jthread> threads(kThreads);
+  for (size_t own = 0; own < kThreads; ++own) {
+    threads[own] = std::jthread([&, own] {
+      for (size_t turn = own; turn < kRoundsInAMinute * kClients; turn += kThreads) {
+        absl::SleepFor(start + kRound * turn / kClients - absl::Now());
+        clients[turn % kClients].Renew(times[own]);
+        clients[turn % kClients].ReplaceOldest();
+      }
+    });
   }
-  return times;
+  threads.clear();
+  std::vector<absl::Duration> all;
+  for (const auto& some : times) all.insert(all.end(), some.begin(), some.end());
+  return all;
 }
 
 void Report(const std::string& name, double mib, std::vector<absl::Duration> times) {

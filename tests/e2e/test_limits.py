@@ -93,6 +93,13 @@ SIZES = {
     "rank": (64, lambda n: dry_run([1] * n)),
     "filter": (4096, lambda n: ("DecisionService/ListDecisions", {"filter": {"owner": "x" * n}})),
     "reason": (512, lambda n: ("AdminService/CordonDevice", {"device": "gpu4", "reason": "x" * n})),
+    "deadline": (
+        365,
+        lambda n: (
+            "AdminService/DrainDevice",
+            {"device": "gpu4", "deadline": {"seconds": YEAR + n - 365}},
+        ),
+    ),
     "owner": (256, lambda n: (CREATE_TOKEN, {"token": {"owner": "x" * n}})),
     "description": (512, lambda n: (CREATE_TOKEN, {"token": {"description": "x" * n}})),
 }
@@ -194,6 +201,57 @@ def test_streams(unstarted, name, each, in_all):
         assert_refused(outcome_of(late, name, request), in_all)
         streams.pop().cancel()
         eventually(lambda: outcome_of(late, name, request)[0] == "OK")
+
+
+def test_an_owner_gains_little_by_a_token_for_each_lease(unstarted):
+    with capped(unstarted, open_calls=10) as house:
+        ada = house.guest("ada")
+        *crowd, (late, _) = (
+            (house.enter(house.issue(ada, lease_id=held.id).secret), held)
+            for held in [ada.take({"units": 1}, ttl=MINUTE) for _ in range(5)]
+        )
+        streams = [api.watch(held) for api, held in crowd for _ in range(10)]
+        assert_refused(outcome_of(late, VERSION, {}), "lease tokens together have 40 calls")
+        assert ada.take({"units": 1})
+        streams.pop().cancel()
+        eventually(lambda: outcome_of(late, VERSION, {})[0] == "OK")
+
+
+def test_strangers_watching_health(house):
+    *crowd, late = (house.enter(None) for _ in range(1024 // 64 + 1))
+    streams = []
+    for api in (*crowd, late):
+        if api is not late:
+            streams += [api.watch_health() for _ in range(64)]
+            assert {next(stream) for stream in streams[-64:]} == {"SERVING"}
+        with pytest.raises(grpc.RpcError, match="already 1024" if api is late else "already 64"):
+            next(api.watch_health())
+    assert late.health() == "SERVING"
+
+
+def test_candidates_and_the_time_that_they_take(unstarted):
+    with capped(unstarted, [gpu(f"gpu{n}") for n in range(100)], core_percent=1) as house:
+        most, more = ({"parts": [{"units": 1}] * count} for count in (250, 251))
+        assert_refused(outcome_of(house.host, SELECT, more), 25000)
+        ada = house.guest("ada")
+        assert outcome_of(ada, SELECT, most) == ("OK", "")
+        eventually(lambda: "1% of one core" in outcome_of(ada, SELECT, most)[1])
+        assert house.guest("bo").take({})
+
+
+def test_reads_of_the_store_count_against_the_reader(unstarted):
+    with capped(unstarted, core_percent=1) as house:
+        for _ in range(8):
+            house.host.call(SELECT, {"parts": [{"units": 1}] * 256})
+        ada = house.guest("ada")
+
+        def outcomes():
+            # Each searches all the decisions, and finds none.
+            name, request = "DecisionService/ListDecisions", {"filter": {"device": "gpu0"}}
+            calls = [ada.call(name, request, future=True) for _ in range(200)]
+            return "".join(call.details() or "" for call in calls)
+
+        eventually(lambda: "1% of one core" in outcomes())
 
 
 def test_tokens(house):

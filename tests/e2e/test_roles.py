@@ -178,3 +178,11 @@ def test_priorities_are_for_those_whom_an_admin_names(unstarted):
         assert bo.reason("LeaseService/HoldLease", {"request": {"priority": 1}}) == NOT_ALLOWED
         assert ada.refusal(unit, no_ttl=True) == NOT_ALLOWED
         assert ada.refusal({"allow_closed_device": True}) == NOT_ALLOWED
+
+
+def test_one_who_is_held_below_zero_need_not_name_a_priority(unstarted):
+    with hosting(unstarted, config={"access": {"priorities": {"ada": -5}}}) as house:
+        ada = house.guest("ada")
+        assert ada.take({}).priority == -5
+        assert ada.refusal({}, priority=-4) == NOT_ALLOWED
+        assert "below" in reload(unstarted, {"access": {"priorities": {"group:50": -5}}})

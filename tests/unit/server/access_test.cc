@@ -46,7 +46,7 @@ class ThrottleTest : public ::testing::Test {
  protected:
   // Empty if the call is let in.
   std::string Refusal(const std::string& account = "ada") {
-    return std::string(throttle_.Enter(account, /*large=*/false).status().message());
+    return std::string(throttle_.Enter({account}, /*large=*/false).status().message());
   }
 
   ManualClock clock_;
@@ -64,20 +64,20 @@ TEST_F(ThrottleTest, AllowsOneSecondsCallsAtOnceHoweverLongItWasIdle) {
 }
 
 TEST_F(ThrottleTest, CountsOpenCallsWhileOtherAccountsComeAndGo) {
-  Throttle::Pass large = throttle_.Enter("ada", /*large=*/true).value();
-  EXPECT_FALSE(throttle_.Enter("ada", /*large=*/true).ok());
-  const Throttle::Pass small = throttle_.Enter("ada", /*large=*/false).value();
+  Throttle::Pass large = throttle_.Enter({"ada"}, /*large=*/true).value();
+  EXPECT_FALSE(throttle_.Enter({"ada"}, /*large=*/true).ok());
+  const Throttle::Pass small = throttle_.Enter({"ada"}, /*large=*/false).value();
   for (int i = 0; i < 1000; ++i) {
     clock_.Advance(absl::Seconds(1));
     ASSERT_EQ(Refusal(std::to_string(i)), "");
   }
   EXPECT_THAT(Refusal(), HasSubstr("limits.open_calls"));
   large.reset();
-  EXPECT_TRUE(throttle_.Enter("ada", /*large=*/true).ok());
+  EXPECT_TRUE(throttle_.Enter({"ada"}, /*large=*/true).ok());
 }
 
 TEST_F(ThrottleTest, CostlyCallsArePaidOffAtAQuarterOfACore) {
-  throttle_.Charge("ada", absl::Milliseconds(500));
+  throttle_.Charge({"ada"}, absl::Milliseconds(500));
   clock_.Advance(absl::Milliseconds(990));
   EXPECT_THAT(Refusal(), HasSubstr("25% of one core"));
   clock_.Advance(absl::Milliseconds(10));
