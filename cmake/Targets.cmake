@@ -27,10 +27,14 @@ function(devbroker_library name)
   target_link_libraries(devbroker_${name} PUBLIC ${ARG_DEPS} PRIVATE ${ARG_PRIVATE_DEPS})
 endfunction()
 
+# All that `cmake --install` needs.
+add_custom_target(installables)
+
 # A program that users run.
 function(devbroker_program name)
   _devbroker_executable(${name} ${DEVBROKER_PROGRAM_DIR} ${ARGN})
-  install(TARGETS ${name} RUNTIME DESTINATION ${DEVBROKER_PROGRAM_DIR})
+  install(TARGETS ${name} RUNTIME DESTINATION ${DEVBROKER_PROGRAM_DIR} COMPONENT runtime)
+  add_dependencies(installables ${name})
 endfunction()
 
 # The program `devbroker-driver-BACKEND`, made of the shared `main` and the library that defines
@@ -39,7 +43,9 @@ function(devbroker_driver backend library)
   _devbroker_executable(devbroker-driver-${backend} ${DEVBROKER_DRIVER_DIR}
     SOURCES $<TARGET_OBJECTS:devbroker_driver_main>
     DEPS devbroker::host ${library})
-  install(TARGETS devbroker-driver-${backend} RUNTIME DESTINATION ${DEVBROKER_DRIVER_DIR})
+  install(TARGETS devbroker-driver-${backend}
+    RUNTIME DESTINATION ${DEVBROKER_DRIVER_DIR} COMPONENT runtime)
+  add_dependencies(installables devbroker-driver-${backend})
 endfunction()
 
 # The tests that ThreadSanitizer can judge: it can't see the locks inside the system's gRPC.

@@ -1,6 +1,7 @@
 // devbrokerd: flags, signals and exit codes.
 
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -126,6 +127,7 @@ int Serve(const Flags& flags, const Settings& settings) {
     return HasReason(daemon.status(), reason::kBadRequest) ? kExitBadSetting : kExitFailure;
   }
   spdlog::info("ready");
+  sd_notify(/*unset_environment=*/0, "READY=1");
   int received = 0;
   while (sigwait(&signals, &received) == 0 && received == SIGHUP) {
     if (const absl::Status status = Reload(flags, **daemon); status.ok()) {
@@ -135,6 +137,7 @@ int Serve(const Flags& flags, const Settings& settings) {
     }
   }
   spdlog::info("stopping on {}", received == SIGTERM ? "SIGTERM" : "SIGINT");
+  sd_notify(/*unset_environment=*/0, "STOPPING=1");
   if (const std::optional<std::string> straggler = (*daemon)->Stop()) {
     spdlog::warn("stopped without waiting for {}", *straggler);
     logging.reset();  // Writes what is queued.

@@ -28,7 +28,8 @@ size_t CountHardware(const v1::ListDevicesResponse& inventory, v1::DeviceType as
 }
 
 std::string StateOf(const v1::Device& device) {
-  return absl::StrCat(Word(device.state()), device.simulated() ? ",simulated" : "");
+  return absl::StrCat(Word(device.state()), device.for_kubernetes() ? ",kubernetes" : "",
+                      device.simulated() ? ",simulated" : "");
 }
 
 std::string IsolationText(const v1::Isolation& isolation) {

@@ -3,7 +3,9 @@ devbroker_library(client_values
   SOURCES custom_selector.cc tensor.cc
   DEPS devbroker::api_messages absl::span absl::status absl::statusor
   PRIVATE_DEPS devbroker::base)
-target_include_directories(devbroker_client_values PUBLIC include)
+target_include_directories(devbroker_client_values PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(devbroker_client_values PUBLIC cxx_std_20)
 
 devbroker_library(client
   SOURCES acquisition.cc address.cc buffer.cc chunk_reader.cc client.cc client_access.cc

@@ -48,6 +48,7 @@ absl::Status AddSelection(const Part& part, v1::Part& message) {
   if (part.near_part) message.set_near_part(*part.near_part);
   message.set_distinct_device(part.distinct_device);
   message.set_allow_closed_device(part.allow_closed_device);
+  message.set_for_kubernetes(part.for_kubernetes);
   return absl::OkStatus();
 }
 

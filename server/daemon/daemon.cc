@@ -129,6 +129,7 @@ absl::Status Daemon::Apply(const Settings& settings) {
     latest_.allow = settings.allow;
   }
   latest_.mps = settings.mps;
+  latest_.kubernetes = settings.kubernetes;
   latest_.health = settings.health;
   // First, so that a looser quota grants no device that the new list hides.
   Reconsider();

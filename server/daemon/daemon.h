@@ -74,7 +74,7 @@ class Daemon {
 
   // Keeps reloads, the adoption of rescans and the stop apart.
   Mutex mutex_;
-  // `at_start_`, but with the `allow`, `mps` and `health` that are in force.
+  // `at_start_`, but with the `allow`, `mps`, `kubernetes` and `health` that are in force.
   Settings latest_ ABSL_GUARDED_BY(mutex_);
   Machine machine_ ABSL_GUARDED_BY(mutex_);
   std::optional<AllowList> allow_list_ ABSL_GUARDED_BY(mutex_);

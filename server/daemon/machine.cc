@@ -107,10 +107,13 @@ absl::StatusOr<std::optional<AllowList>> AllowListOf(const Settings& settings,
 Inventory InventoryOf(const Machine& machine, const Settings& settings,
                       const std::optional<AllowList>& allow, const Inventory* earlier,
                       const MpsByDevice& mps) {
-  if (const auto* drivers = std::get_if<Listings>(&machine)) {
-    return {*drivers, settings.memory_reserve, allow, earlier, mps};
-  }
-  return {std::get<Simulation>(machine), settings.memory_reserve, allow, mps};
+  const auto* drivers = std::get_if<Listings>(&machine);
+  Inventory inventory =
+      drivers != nullptr
+          ? Inventory(*drivers, settings.memory_reserve, allow, earlier, mps)
+          : Inventory(std::get<Simulation>(machine), settings.memory_reserve, allow, mps);
+  inventory.GiveToKubernetes(settings.kubernetes);
+  return inventory;
 }
 
 MpsPlaces MpsPlacesOf(const Settings& settings) {
@@ -126,7 +129,8 @@ MpsPlaces MpsPlacesOf(const Settings& settings) {
   folder = fs::absolute(folder.empty() ? state_dir / "mps" : folder).lexically_normal();
   return {.folder = folder.has_filename() ? folder : folder.parent_path(),
           .log_dir = state_dir / "mps-log",
-          .record = state_dir / (settings.simulate ? "simulated-mps-devices" : "mps-devices")};
+          .record = state_dir / (settings.simulate ? "simulated-mps-devices" : "mps-devices"),
+          .external = settings.mps_external};
 }
 
 void LogInventory(const Settings& settings, const Inventory& inventory) {

@@ -8,6 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/locations.h"
@@ -51,6 +53,14 @@ absl::Status AddAddress(Value value, Settings& settings) {
 }
 
 absl::Status AddMps(Value value, Settings& settings) { return settings.mps.Add(value.text); }
+
+absl::Status AddKubernetes(Value value, Settings& settings) {
+  for (const absl::string_view name :
+       absl::StrSplit(value.text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    if (!absl::EqualsIgnoreCase(name, "none")) settings.kubernetes.emplace_back(name);
+  }
+  return absl::OkStatus();
+}
 
 template <Role kRole>
 absl::Status AddRole(Value value, Settings& settings) {
@@ -99,6 +109,8 @@ constexpr std::array kSettings = {
     Fixed<ParsePath, &Settings::simulate>("simulate"),
     Setting{"mps", AddMps},
     Fixed<ParsePath, &Settings::mps_dir>("mps_dir"),
+    Fixed<ParseSwitch, &Settings::mps_external>("mps_external"),
+    Setting{"kubernetes", AddKubernetes},
     Setting{"access.admins", AddRole<Role::kAdmin>},
     Setting{"access.users", AddRole<Role::kUser>},
     Setting{"access.viewers", AddRole<Role::kViewer>},
@@ -112,6 +124,7 @@ constexpr std::array kSettings = {
     Reloadable<ParseCount, &Settings::calls, &CallLimits::per_second>("limits.calls_per_second"),
     Reloadable<ParseCount, &Settings::calls, &CallLimits::open>("limits.open_calls"),
     Reloadable<ParseCount, &Settings::calls, &CallLimits::large>("limits.large_calls"),
+    Reloadable<ParseCount, &Settings::calls, &CallLimits::core_percent>("limits.core_percent"),
     Reloadable<ParseCount, &Settings::leases, &Policy::max_leases_per_owner>("limits.leases"),
     Fixed<ParseCount, &Settings::doors, &Doors::connections, &ConnectionLimits::in_all>(
         "limits.connections"),
@@ -209,6 +222,16 @@ absl::Status CheckTcp(const Doors& doors) {
   return absl::OkStatus();
 }
 
+// A token belongs to no group, so a member who made one would have the default.
+absl::Status CheckPriorities(const AccessPolicy& access) {
+  for (const auto& [party, priority] : access.priorities) {
+    if (!party.group || priority >= access.default_priority) continue;
+    return Error(reason::kBadRequest, "access.priorities gives a group ", priority,
+                 ", which is below access.default_priority; lower that, or name the users");
+  }
+  return absl::OkStatus();
+}
+
 // The daemon that has this user's usual socket also has the usual one for containers.
 absl::Status CompleteSockets(Doors& doors) {
   const auto usual = ForThisUser(kSystemSocket, UserSocket(), "--listen");
@@ -231,8 +254,8 @@ std::vector<std::string> SettingKeys() {
 }
 
 bool TakesList(const std::string& key) {
-  constexpr std::array kLists = {"listen", "mps", "access.admins", "access.users",
-                                 "access.viewers"};
+  constexpr std::array kLists = {"listen",        "mps",          "kubernetes",
+                                 "access.admins", "access.users", "access.viewers"};
   return std::ranges::count(kLists, key) > 0;
 }
 
@@ -263,6 +286,7 @@ std::vector<std::string> ChangesThatNeedRestart(const Settings& running, const S
 
 absl::Status CompleteSettings(Settings& settings) {
   RETURN_IF_ERROR(CheckTcp(settings.doors));
+  RETURN_IF_ERROR(CheckPriorities(settings.access));
   RETURN_IF_ERROR(CompleteSockets(settings.doors));
   if (const char* text = std::getenv(kAllowVariable); text != nullptr && !settings.allow) {
     settings.allow = AllowSetting{text, kAllowVariable};

@@ -40,6 +40,8 @@ struct Settings {
   std::optional<std::filesystem::path> simulate;
   MpsChoice mps;
   std::filesystem::path mps_dir;
+  bool mps_external = false;
+  std::vector<std::string> kubernetes;  // Types and ids of devices.
   LogFormat log_format = LogFormat::kText;
   spdlog::level::level_enum log_level = spdlog::level::info;
   Trace trace;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -60,7 +61,7 @@ bool SameDriver(const DriverListing& a, const DriverListing& b) {
 bool SameDevice(const Device& a, const Device& b) {
   return a.id == b.id && a.backend == b.backend && a.root().index == b.root().index &&
          a.leasable_memory == b.leasable_memory && a.unit_ids == b.unit_ids && a.mps == b.mps &&
-         SameDescription(a.info, b.info);
+         a.for_kubernetes == b.for_kubernetes && SameDescription(a.info, b.info);
 }
 
 Mps MpsOf(const DeviceTree& root, const MpsByDevice& mps) {
@@ -168,6 +169,27 @@ void Inventory::Fill(std::span<const DeviceTree> roots, std::optional<uint64_t> 
       }
       indices_.try_emplace(absl::AsciiStrToLower(tree.id), index);
     });
+  }
+}
+
+void Inventory::GiveToKubernetes(std::span<const std::string> names) {
+  std::set<hal::DeviceType> types;
+  std::set<std::string> hardware;
+  for (const std::string& name : names) {
+    if (const std::optional<hal::DeviceType> type = TypeNamed(absl::AsciiStrToLower(name))) {
+      types.insert(*type);
+    } else if (const Device* device = Find(name)) {
+      hardware.insert(device->root().info.hardware_id);
+    } else {
+      warnings_.push_back(absl::StrCat("kubernetes: ", Quote(name),
+                                       " is neither gpu, accelerator, cpu nor the id of a device"));
+    }
+  }
+  for (const Device& device : devices_) {
+    if (types.contains(device.info.type)) hardware.insert(device.root().info.hardware_id);
+  }
+  for (Device& device : devices_) {
+    device.for_kubernetes = hardware.contains(device.root().info.hardware_id);
   }
 }
 

@@ -61,7 +61,8 @@ struct Device {
   const Device* parent = nullptr;
   // Shared by a root and its parts. Null if the device is simulated.
   std::shared_ptr<DeviceDriver> driver;
-  Mps mps;  // A part has its root's.
+  Mps mps;                      // A part has its root's.
+  bool for_kubernetes = false;  // The same for all views and parts of its hardware.
 
   uint32_t units() const { return unit_ids.size(); }
   bool simulated() const { return driver == nullptr; }
@@ -88,6 +89,9 @@ class Inventory {
   Inventory(const Inventory&) = delete;
   Inventory& operator=(const Inventory&) = delete;
   Inventory(Inventory&&) = default;
+
+  // Marks the hardware that these types and ids name. Call it before the inventory is shared.
+  void GiveToKubernetes(std::span<const std::string> names);
 
   // The devices that the allow-list shows, which are those that can be selected.
   std::span<const Device> devices() const { return all().first(visible_); }

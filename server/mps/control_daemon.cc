@@ -69,11 +69,12 @@ absl::StatusOr<bool> ServerIsUp(const ControlProgram& program) {
 
 }  // namespace
 
-ControlDaemon::ControlDaemon(fs::path folder, fs::path log_dir, std::stop_token stop)
+ControlDaemon::ControlDaemon(fs::path folder, fs::path log_dir, bool external, std::stop_token stop)
     : folder_(std::move(folder)),
       pipe_dir_(PipeDirIn(folder_)),
       log_dir_(std::move(log_dir)),
       record_(folder_ / "devices"),
+      external_(external),
       stop_(std::move(stop)) {}
 
 bool ControlDaemon::IsRunning() const { return IsBound(pipe_dir_ / kSocket); }
@@ -139,6 +140,10 @@ absl::Status ControlDaemon::Claim() {
 }
 
 absl::Status ControlDaemon::Start(const std::set<std::string>& devices) {
+  if (external_) {
+    return Error(reason::kDriverError, "no MPS control daemon is running in ",
+                 Quote(pipe_dir_.string()), "; start its service, since mps_external is set");
+  }
   proven_ = false;
   RETURN_IF_ERROR(SecureFolder(log_dir_, fs::perms{0700}));
   // Anyone may lock what a dead daemon has left, and a new one would take that for a live one.

@@ -17,8 +17,9 @@ namespace devbroker::server {
 // admin. It names devices as CUDA_VISIBLE_DEVICES does. For one thread.
 class ControlDaemon {
  public:
-  // `folder` is absolute. Nothing is touched until it is needed.
-  ControlDaemon(std::filesystem::path folder, std::filesystem::path log_dir, std::stop_token stop);
+  // `folder` is absolute. Nothing is touched until it is needed. If `external`, none is started.
+  ControlDaemon(std::filesystem::path folder, std::filesystem::path log_dir, bool external,
+                std::stop_token stop);
 
   static std::filesystem::path PipeDirIn(const std::filesystem::path& folder) {
     return folder / "pipe";
@@ -49,6 +50,7 @@ class ControlDaemon {
   const std::filesystem::path pipe_dir_;
   const std::filesystem::path log_dir_;
   const std::filesystem::path record_;  // Lists the devices of one that is ours.
+  const bool external_;
   const std::stop_token stop_;
   absl::Duration deadline_;
   UniqueFd claim_;

@@ -71,7 +71,7 @@ MpsKeeper::MpsKeeper(MpsPlaces places, Lessor& lessor, Announce announce)
       lessor_(lessor),
       announce_(std::move(announce)),
       simulated_(lessor.inventory().simulated()),
-      daemon_(places_.folder, places_.log_dir, stop_.get_token()),
+      daemon_(places_.folder, places_.log_dir, places_.external, stop_.get_token()),
       served_(ReadWords(places_.record).value_or(Ids())),
       announced_(RecallMps(places_)),
       thread_([this] {

@@ -28,6 +28,7 @@ struct MpsPlaces {
   std::filesystem::path folder;   // Users' programs reach MPS here.
   std::filesystem::path log_dir;  // The control daemon's.
   std::filesystem::path record;   // Lists the devices that MPS serves, for the next daemon.
+  bool external = false;          // The control daemon is another service's to start.
 };
 
 // How the last daemon left MPS, which is how its leases know it.

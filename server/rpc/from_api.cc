@@ -132,6 +132,7 @@ absl::StatusOr<Part> PartOf(const v1::Part& part, const Inventory& inventory) {
   if (!v1::Placement_IsValid(part.placement())) return Unknown("a placement", part.placement());
   Part out{.fallback = part.fallback(),
            .allow_closed = part.allow_closed_device(),
+           .for_kubernetes = part.for_kubernetes(),
            .distinct_device = part.distinct_device()};
   if (part.has_near_part()) out.near_part = part.near_part();
   if (part.placement() == v1::PLACEMENT_SPREAD) out.placement = PlacementPolicy::kSpread;
@@ -243,6 +244,7 @@ absl::StatusOr<std::vector<Part>> FromApi(const google::protobuf::RepeatedPtrFie
     if (part.allow_closed_device()) {
       RETURN_IF_ERROR(CheckAdmin(caller, "ask for a cordoned or quarantined device"));
     }
+    if (part.for_kubernetes()) RETURN_IF_ERROR(CheckAdmin(caller, "ask for Kubernetes's devices"));
     if (part.has_near_part() && part.near_part() >= out.size()) {
       return Error(reason::kBadRequest, "part ", out.size(), " is to be near part ",
                    part.near_part(),
@@ -258,13 +260,16 @@ absl::StatusOr<LeaseRequest> FromApi(const v1::AcquireLeaseRequest& request, con
                                      const Inventory& inventory) {
   if (!v1::LeaseUse_IsValid(request.use())) return Unknown("a use", request.use());
   RETURN_IF_ERROR(CheckRequestId(request.request_id()));
-  if (request.priority() > caller.max_priority) {
+  // The default is within everyone's reach.
+  const int32_t priority =
+      request.priority() == 0 ? std::min(0, caller.max_priority) : request.priority();
+  if (priority > caller.max_priority) {
     return Error(reason::kNotAllowed, Quote(caller.name), " can ask for a priority of at most ",
                  caller.max_priority, "; an admin can raise that in the setting access.priorities");
   }
   LeaseRequest out{.owner = caller.name,
                    .request_id = request.request_id(),
-                   .priority = request.priority(),
+                   .priority = priority,
                    .preemptible = request.preemptible()};
   if (request.use() == v1::LEASE_USE_PROGRAM) out.use = LeaseUse::kProgram;
   ASSIGN_OR_RETURN(out.ttl, TtlOf(request, caller));

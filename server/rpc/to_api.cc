@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "server/health/warden.h"
 #include "server/selection/isolation.h"
+#include "server/selection/selector.h"
 
 namespace devbroker::server {
 namespace {
@@ -131,6 +132,8 @@ v1::Device ToApi(const Device& device, const Resources& free, const DeviceHealth
       ToApi(IsolationOf(LeaseUse::kProgram, device, /*whole=*/device.root().units() == 1));
   out.set_mps(static_cast<v1::MpsState>(device.mps.state));
   out.set_mps_reason(device.mps.reason);
+  out.set_for_kubernetes(device.for_kubernetes);
+  out.set_default_score(ScoreOf(DefaultSelector(), device));
   out.set_clock_mhz(info.clock_mhz);
   out.set_compute_capability(info.compute_capability);
   out.set_compute_units(info.compute_units);

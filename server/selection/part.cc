@@ -217,6 +217,7 @@ std::string Describe(const Part& part) {
   }
   if (part.near_part) add("near part ", *part.near_part + 1);
   if (part.distinct_device) add("on a distinct device");
+  if (part.for_kubernetes) add("for Kubernetes");
   if (part.allow_closed) add("even if closed");
   if (part.placement == PlacementPolicy::kSpread) add("spread");
   if (part.fallback) add("with fallback");

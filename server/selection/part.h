@@ -46,7 +46,8 @@ struct Part {
   CustomSelector custom;
   PlacementPolicy placement = PlacementPolicy::kPack;
   Isolation minimum_isolation;
-  bool allow_closed = false;       // Accepts a cordoned or quarantined device.
+  bool allow_closed = false;  // Accepts a cordoned or quarantined device, or Kubernetes's.
+  bool for_kubernetes = false;
   LeaseUse use = LeaseUse::kJobs;  // Its request's.
 
   // What it asks of the request's earlier parts...

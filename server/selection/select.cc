@@ -49,6 +49,7 @@ class Judge {
     std::optional<std::string> why = WhyRejected(part_.selector, device);
     some_matched_ |= !why;
     if (!why) why = WhyRejected(part_.aspects, device);
+    if (!why) why = WhyOthers(device);
     if (!why) why = WhyUnsuited(device);
     if (why) {
       candidate.reason = *std::move(why);
@@ -96,6 +97,15 @@ class Judge {
   bool some_matched() const { return some_matched_; }
 
  private:
+  std::optional<std::string> WhyOthers(const Device& device) {
+    if (device.for_kubernetes == part_.for_kubernetes || part_.allow_closed ||
+        std::holds_alternative<NoUnits>(part_.size)) {
+      return std::nullopt;
+    }
+    some_too_small_ = true;
+    return device.for_kubernetes ? "it belongs to Kubernetes" : "it belongs to direct clients";
+  }
+
   std::optional<std::string> WhyUnsuited(const Device& device) {
     const auto lack = [](const char* what, hal::Enforcement needed, hal::Enforcement has) {
       return absl::StrCat("needs ", hal::NameOf(needed), " ", what, " isolation, has ",

@@ -21,7 +21,7 @@ def load_symbols():
     if not shutil.which("protoc"):
         pytest.skip("needs protoc")
     with tempfile.TemporaryDirectory() as out:
-        files = (ROOT / "proto").rglob("*.proto")
+        files = [*ROOT.glob("proto/devbroker/**/*.proto"), *ROOT.glob("proto/kubelet/*.proto")]
         subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={out}", *files], check=True)
         sys.path.insert(0, out)
         for module in Path(out).rglob("*_pb2.py"):

@@ -100,7 +100,7 @@ class Leases(Api):
     def rescan(self):
         return [device.id for device in self.call("AdminService/RescanDevices").devices]
 
-    # Debian 13 has no .proto file for gRPC's health service, so these use the wire format.
+    # These use the standard's wire format, so that a slip in our .proto file would show.
     def health(self, service=""):
         try:
             check = self.channel.unary_unary("/grpc.health.v1.Health/Check")

@@ -253,6 +253,16 @@ def test_one_that_an_admin_started_is_used_and_never_stopped(unstarted, mps):
     assert not has_ended(mps.pid())
 
 
+def test_an_external_one_is_waited_for_and_never_started(unstarted, mps):
+    with serving_stand_ins(unstarted, QUICK | {"mps": "all", "mps_external": True}) as api:
+        assert "start its service" in becomes(api, "FAILED")
+        subprocess.run(
+            [mps.program, "-d"], env=os.environ | {PIPES: pipe_dir(unstarted)}, check=True
+        )
+        becomes(api, "ON")
+    assert mps.journal("start") == ["start -d None"]
+
+
 def test_others_can_use_the_folder_but_not_change_it(unstarted, mps):
     umask = os.umask(0o077)
     try:

@@ -59,8 +59,10 @@ struct Part {
   std::optional<uint32_t> near_part;
   // Rejects the devices that the request's earlier parts were given.
   bool distinct_device = false;
-  // For admins: accepts a device that is cordoned or quarantined.
+  // For admins: accepts a device that is cordoned, quarantined or Kubernetes's.
   bool allow_closed_device = false;
+  // For admins: accepts the devices that belong to Kubernetes, and no others.
+  bool for_kubernetes = false;
 };
 
 // For admins, as a TTL: the lease has none, no maximum lifetime and no idle timeout.
