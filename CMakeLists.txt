@@ -24,6 +24,8 @@ add_subdirectory(backends/opencl)
 add_subdirectory(server)
 add_subdirectory(client/cpp)
 add_subdirectory(client/cli)
+add_subdirectory(client/kubernetes)
+include(Install)
 
 if(DEVBROKER_TESTS)
   enable_testing()
