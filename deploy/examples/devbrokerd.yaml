@@ -2,7 +2,7 @@
 #
 #   devbrokerd --config deploy/examples/devbrokerd.yaml
 #
-# SIGHUP reloads access, allow, mps, log.level, log.trace, leases, quotas and health.
+# SIGHUP reloads access, allow, kubernetes, mps, log.level, log.trace, leases, quotas and health.
 
 # listen: unix:/run/devbroker/devbroker.sock
 # state_dir: /var/lib/devbroker
