@@ -207,7 +207,8 @@ def test_pods_share_the_cpu_through_restarts(cluster, release):
 def test_eight_gpus_are_chosen_packed_withdrawn_and_upgraded(release, tmp_path):
     stand_in = tmp_path / "nvidia-cuda-mps-control"
     stand_in.write_text("#!/bin/sh\ntrap exit TERM\nsleep infinity & wait\n")
-    stand_in.chmod(0o755)
+    for path in (tmp_path, stand_in):
+        path.chmod(0o755)
     values = {"mps": {"enabled": True}, "mounts": [f"{tmp_path}:/usr/local/sbin"]}
     release.install({"simulate": EIGHT_GPUS}, **values)
     until(lambda: release.offered("gpu") == 32)
