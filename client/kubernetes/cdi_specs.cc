@@ -4,23 +4,23 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
+#include "client/kubernetes/api_server.h"
 
 namespace devbroker::kube {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
-constexpr absl::string_view kFilePrefix = "devbroker_";
-
-std::string Kind() { return absl::StrCat(kDriverName, "/lease"); }
+std::string Kind() { return absl::StrCat(kDriverName, "/claim"); }
 
 Json EditsFor(const Furnishings& given) {
   Json edits;
@@ -39,24 +39,25 @@ Json EditsFor(const Furnishings& given) {
 
 }  // namespace
 
-std::string CdiSpecs::DeviceFor(const std::string& lease_id) {
-  return absl::StrCat(Kind(), "=", lease_id);
+std::string CdiSpecs::DeviceFor(const std::string& claim_uid) {
+  return absl::StrCat(Kind(), "=", claim_uid);
 }
 
-bool CdiSpecs::Has(const std::string& lease_id) const {
-  std::error_code ignored;
-  return fs::exists(PathOf(lease_id), ignored);
+bool CdiSpecs::Has(const std::string& claim_uid, const std::string& lease_id) const {
+  std::ifstream file(PathOf(claim_uid));
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  return absl::StrContains(text, absl::StrCat("\"DEVBROKER_LEASE=", lease_id, "\""));
 }
 
-absl::Status CdiSpecs::Write(const std::string& lease_id, const Furnishings& given) const {
-  const Json device = {{"name", lease_id}, {"containerEdits", EditsFor(given)}};
+absl::Status CdiSpecs::Write(const std::string& claim_uid, const Furnishings& given) const {
+  const Json device = {{"name", claim_uid}, {"containerEdits", EditsFor(given)}};
   const Json spec = {{"cdiVersion", "0.5.0"}, {"kind", Kind()}, {"devices", Json::array({device})}};
   const std::string text = spec.dump(2, ' ', false, Json::error_handler_t::replace);
 
   std::error_code ignored;  // The opening then fails.
   fs::create_directories(folder_, ignored);
   // The runtime watches the folder, and must never read half of a file.
-  const fs::path path = PathOf(lease_id);
+  const fs::path path = PathOf(claim_uid);
   const fs::path draft = fs::path(path).replace_extension("draft");
   const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   errno = file.valid() ? ENOSPC : errno;  // What a short write means.
@@ -67,19 +68,13 @@ absl::Status CdiSpecs::Write(const std::string& lease_id, const Furnishings& giv
   return absl::OkStatus();
 }
 
-void CdiSpecs::KeepOnly(const Names& lease_ids) const {
+void CdiSpecs::Remove(const std::string& claim_uid) const {
   std::error_code ignored;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder_, ignored)) {
-    const std::string stem = file.path().stem();
-    absl::string_view id = stem;
-    if (absl::ConsumePrefix(&id, kFilePrefix) && !lease_ids.contains(std::string(id))) {
-      fs::remove(file.path(), ignored);
-    }
-  }
+  fs::remove(PathOf(claim_uid), ignored);
 }
 
-fs::path CdiSpecs::PathOf(const std::string& lease_id) const {
-  return folder_ / absl::StrCat(kFilePrefix, lease_id, ".json");
+fs::path CdiSpecs::PathOf(const std::string& claim_uid) const {
+  return folder_ / absl::StrCat("devbroker_", Escaped(claim_uid), ".json");
 }
 
 }  // namespace devbroker::kube

@@ -22,8 +22,11 @@ constexpr std::chrono::seconds kKubeletPatience(10);
 constexpr int kRoundsAfterItsPod = 5;
 constexpr int kRoundsWithNoPod = 600;
 
-// The labels of the container that has each slice.
-using Tenants = std::map<std::string, Labels>;
+struct Tenants {
+  std::map<std::string, Labels> by_slice;  // Of the container that has it.
+  // With no pod at all, the kubelet may have restarted, and not yet heard from the API server.
+  bool any_pod = false;
+};
 
 class DevicePlugin final : public Plugin {
  public:
@@ -47,13 +50,14 @@ class DevicePlugin final : public Plugin {
     absl::Status status;
     for (const v1::Lease& lease : leases) {
       const Names slices = SlicesOf(lease);
-      const auto tenant = slices.empty() ? tenants.end() : tenants.find(*slices.begin());
-      if (tenant != tenants.end()) {
+      const auto tenant = tenants.by_slice.find(slices.empty() ? "" : *slices.begin());
+      if (tenant != tenants.by_slice.end()) {
         status.Update(leases_.Label(lease, tenant->second));
         continue;
       }
       const int rounds = rounds_unlisted_[lease.id()] = earlier[lease.id()] + 1;
-      if (rounds >= (LabelOf(lease, kPodLabel).empty() ? kRoundsWithNoPod : kRoundsAfterItsPod)) {
+      const bool sure = tenants.any_pod && !LabelOf(lease, kPodLabel).empty();
+      if (rounds >= (sure ? kRoundsAfterItsPod : kRoundsWithNoPod)) {
         status.Update(leases_.Release(lease, "no container has its slices"));
       }
     }
@@ -72,7 +76,7 @@ class DevicePlugin final : public Plugin {
     if (!status.ok())
       return absl::UnavailableError("can't list the kubelet's pods: " + status.error_message());
 
-    Tenants tenants;
+    Tenants tenants{.any_pod = !listing.pods().empty()};
     bool complete = options_.pod.empty();
     for (const auto& pod : listing.pods()) {
       const std::string name = absl::StrCat(pod.pod_namespace(), "/", pod.name());
@@ -81,7 +85,7 @@ class DevicePlugin final : public Plugin {
         for (const auto& devices : container.devices()) {
           if (!absl::StartsWith(devices.resource_name(), absl::StrCat(kDriverName, "/"))) continue;
           for (const std::string& id : devices.ids()) {
-            tenants[id] = {{kPodLabel, name}, {kContainerLabel, container.name()}};
+            tenants.by_slice[id] = {{kPodLabel, name}, {kContainerLabel, container.name()}};
           }
         }
       }

@@ -170,7 +170,10 @@ class DraPlugin final : public Plugin, dra::DRAPlugin::Service {
             "devbroker has no adminAccess; use its metrics to watch the devices");
       }
       dra::NodePrepareResourcesResponse::Device& device = *prepared.add_devices();
-      device.add_request_names(TextAt(result, "/request"));
+      // Of "REQUEST/SUBREQUEST", a container names only the first part.
+      const std::string request = TextAt(result, "/request");
+      device.add_request_names(request.substr(0, request.find('/')));
+      device.add_cdi_device_ids(CdiSpecs::DeviceFor(named.uid()));
       device.set_pool_name(node_);
       device.set_device_name(TextAt(result, "/device"));
       slices.insert(device.device_name());
@@ -182,19 +185,18 @@ class DraPlugin final : public Plugin, dra::DRAPlugin::Service {
     if (const std::string pod = TextAt(claim, "/status/reservedFor/0/name"); !pod.empty()) {
       labels[kPodLabel] = absl::StrCat(named.claim_namespace(), "/", pod);
     }
-    ASSIGN_OR_RETURN(const std::string lease_id, Provide(slices, labels));
-    for (auto& device : *prepared.mutable_devices())
-      device.add_cdi_device_ids(CdiSpecs::DeviceFor(lease_id));
+    RETURN_IF_ERROR(Provide(slices, labels));
     return prepared;
   }
 
   // Sees to it that the claim has a lease with a spec, whatever an earlier try has left.
-  absl::StatusOr<std::string> Provide(const Names& slices, const Labels& labels) {
+  absl::Status Provide(const Names& slices, const Labels& labels) {
+    const std::string& uid = labels.at(kUidLabel);
     const MutexLock lock(mutex_);
     ASSIGN_OR_RETURN(const PodLeases::Survey survey, leases_.Look());
     std::optional<v1::Lease> lease;
     for (const v1::Lease& earlier : survey.leases) {
-      if (LabelOf(earlier, kUidLabel) != labels.at(kUidLabel)) continue;
+      if (LabelOf(earlier, kUidLabel) != uid) continue;
       if (SlicesOf(earlier) == slices) {
         lease = earlier;
         RETURN_IF_ERROR(leases_.Label(earlier, labels));
@@ -206,25 +208,18 @@ class DraPlugin final : public Plugin, dra::DRAPlugin::Service {
       ASSIGN_OR_RETURN(SliceRequest request, RequestFor(slices, survey.slices));
       ASSIGN_OR_RETURN(lease, leases_.Acquire(std::move(request), labels));
     }
-    if (!specs_.Has(lease->id())) {
-      ASSIGN_OR_RETURN(const Furnishings given, leases_.Furnish(*lease));
-      RETURN_IF_ERROR(specs_.Write(lease->id(), given));
-    }
-    return lease->id();
+    if (specs_.Has(uid, lease->id())) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Furnishings given, leases_.Furnish(*lease));
+    return specs_.Write(uid, given);
   }
 
   absl::Status Unprepare(const std::string& uid, const char* why) {
     const MutexLock lock(mutex_);
     ASSIGN_OR_RETURN(const PodLeases::Survey survey, leases_.Look());
-    Names left;
     for (const v1::Lease& lease : survey.leases) {
-      if (LabelOf(lease, kUidLabel) == uid) {
-        RETURN_IF_ERROR(leases_.Release(lease, why));
-      } else {
-        left.insert(lease.id());
-      }
+      if (LabelOf(lease, kUidLabel) == uid) RETURN_IF_ERROR(leases_.Release(lease, why));
     }
-    specs_.KeepOnly(left);
+    specs_.Remove(uid);
     return absl::OkStatus();
   }
 

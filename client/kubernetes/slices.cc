@@ -60,6 +60,9 @@ bool IsOffered(const Slice& slice, std::span<const Holding> holdings) {
   const v1::DeviceState state = slice.device->state();
   // A driver's restart takes a moment, and its device can be leased meanwhile.
   if (state != v1::DEVICE_STATE_READY && state != v1::DEVICE_STATE_RECOVERING) return false;
+  // MPS comes on only while a GPU has no lease, which pods would never let happen.
+  const v1::MpsState mps = slice.device->mps();
+  if (mps == v1::MPS_STATE_TURNING_ON || mps == v1::MPS_STATE_FAILED) return false;
   return std::ranges::none_of(holdings, [&](const Holding& held) {
     return !held.slices.contains(slice.name) &&
            Overlap(*slice.device, slice.units, *held.device, held.units);

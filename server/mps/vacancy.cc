@@ -50,6 +50,7 @@ bool Vacancy::Take(const std::string& device_id) {
   const Inventory& inventory = lessor_.inventory();
   const Device* device = inventory.Find(device_id);
   if (device == nullptr || device->index >= inventory.devices().size()) return true;
+  if (device->for_kubernetes) return true;  // Its plugin offers none of it until MPS is on.
 
   Answer<Loan> answer;
   const Lessor::Ticket ticket =

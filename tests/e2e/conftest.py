@@ -64,3 +64,13 @@ def device(shared_broker):
 def two_units(device):
     if device["units"] < 2:
         pytest.skip("needs a device with two units")
+
+
+@pytest.fixture
+def mps(unstarted, monkeypatch):
+    """A stand-in for NVIDIA's control program."""
+    pytest.importorskip("grpc_api").load_symbols()  # It needs PATH.
+    stand_in = pytest.importorskip("stand_ins").StandInMps(unstarted.folder, monkeypatch)
+    yield stand_in
+    unstarted.stop()
+    stand_in.kill()

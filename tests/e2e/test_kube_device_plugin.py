@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from grpc_api import grpc
-from guests import UNAUTHENTICATED, hosting
+from guests import UNAUTHENTICATED, House, hosting
 from harness import assert_argwhere, eventually, npy, run, sparse
 from kubernetes_stand_ins import Kubelet, Plugin
 from lease_calls import gpu, name_of
+from stand_ins import A, serving_stand_ins
 
 MACHINE = [gpu("gpu0", numa_node=1), gpu("gpu1"), gpu("gpu2")]
 CONFIG = {"kubernetes": "gpu"}
@@ -126,6 +127,31 @@ def test_a_lease_lasts_until_its_pod_has_gone(node, unstarted):
         node.kubelet.pods = pods
         node.kubelet.await_listings(20)
         assert node.leases() == {kept: "team/kept"}
+
+
+def test_outside_a_pod_an_empty_listing_is_not_believed_at_once(unstarted):
+    with (
+        hosting(unstarted, MACHINE, CONFIG) as house,
+        Kubelet(unstarted.folder) as kubelet,
+        Plugin(unstarted, "--mode", "device-plugin") as plugin,
+    ):
+        node = Node(house, kubelet, plugin)
+        node.start("kept", slices("gpu0", 1))
+        kubelet.pods = {}
+        kubelet.await_listings(20)
+        assert len(node.leases()) == 1
+        kubelet.pods = {"another": []}
+        eventually(lambda: not node.leases())
+
+
+def test_a_container_gets_its_cards_nodes(unstarted):
+    with (
+        serving_stand_ins(unstarted, {"kubernetes": A}) as host,
+        Kubelet(unstarted.folder) as kubelet,
+        Plugin(unstarted, *FLAGS) as plugin,
+    ):
+        given = Node(House(unstarted, host, None), kubelet, plugin).allocate(slices(A, 1))
+        assert [node.host_path for node in given.devices] == ["/dev/null"]
 
 
 def test_slices_that_the_kubelet_hands_on_get_a_new_lease(node):

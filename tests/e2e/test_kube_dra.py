@@ -6,10 +6,11 @@ import stat
 
 import pytest
 
-from guests import UNAUTHENTICATED, hosting
+from guests import UNAUTHENTICATED, House, hosting
 from harness import BAD_INPUT, NOT_ALLOWED, eventually, run
 from kubernetes_stand_ins import CLAIMS, NODE, PLUGIN, SLICES, ApiServer, Plugin
 from lease_calls import gpu, name_of, reload
+from stand_ins import A, serving_stand_ins
 
 DRA = "k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin"
 MACHINE = [
@@ -111,9 +112,7 @@ def test_a_claim_is_one_lease_however_often_it_is_prepared(node):
         ("gpu1", [0, 1, 2, 3]),
     ]
     assert (lease.HasField("ttl"), lease.labels["kubernetes.pod"]) == (False, "team/train-pod")
-    assert [each.cdi_device_ids for each in prepared.devices] == [
-        [f"devbroker/lease={lease.id}"]
-    ] * 3
+    assert [each.cdi_device_ids for each in prepared.devices] == [["devbroker/claim=train-uid"]] * 3
     assert stat.S_IMODE(spec.stat().st_mode) == 0o600
     assert variables.items() >= dict(lease.program_settings.environment).items()
     container = node.house.enter(variables["DEVBROKER_TOKEN"])
@@ -136,11 +135,43 @@ def test_all_of_a_cards_slices_are_the_whole_card(node):
     assert (len(partition.units), name_of(partition.isolation, "compute")) == (10, "EXCLUSIVE")
 
 
-def test_a_claim_whose_lease_has_ended_is_prepared_afresh(node):
-    node.prepare("train", "gpu0-1of4")
+def test_a_claim_whose_lease_has_ended_keeps_its_name_for_the_runtime(node):
+    prepared = node.prepare("train", "gpu0-1of4")
     node.house.broker.ok("lease", "revoke", node.leases()[0].id)
-    (device,) = node.ask("Prepare", "train").devices
-    assert device.cdi_device_ids == [f"devbroker/lease={node.leases()[0].id}"]
+    node.prepare("other", "gpu0-2of4")
+    node.ask("Unprepare", "other")
+    assert len(node.specs()) == 1
+    assert node.ask("Prepare", "train") == prepared
+    assert node.variables()["DEVBROKER_LEASE"] == node.leases()[0].id
+
+
+def test_a_subrequest_is_answered_under_its_requests_name(node):
+    node.claim("train", "gpu0-1of4", request="gpus/large")
+    assert node.ask("Prepare", "train").devices[0].request_names == ["gpus"]
+
+
+@pytest.fixture
+def api_server(unstarted):
+    with ApiServer(unstarted.folder) as api:
+        yield api
+
+
+def test_a_card_waits_for_mps_and_brings_its_nodes_and_folder(unstarted, api_server, mps):
+    api = api_server  # It is made first, since it needs PATH.
+    mps.program.unlink()
+    config = {"kubernetes": A, "mps": A, "health": {"probe_interval": "20ms"}}
+    with serving_stand_ins(unstarted, config) as host:
+        eventually(lambda: unstarted.query("devices")["devices"][0]["mps"] == "failed")
+        flags = ["--node", NODE, "--api-server", api.url, "--service-account", api.account]
+        with Plugin(unstarted, *flags, "--cdi-dir", unstarted.folder / "cdi") as plugin:
+            node = Node(House(unstarted, host, None), api, plugin)
+            assert not api.devices()
+            mps.install()
+            node.prepare("train", next(iter(eventually(api.devices))))
+            edits = json.loads(node.specs()[0].read_text())["devices"][0]["containerEdits"]
+            assert edits["deviceNodes"] == [{"path": "/dev/null"}]
+            writable = [each["hostPath"] for each in edits["mounts"] if "rw" in each["options"]]
+            assert writable == [node.variables()["CUDA_MPS_PIPE_DIRECTORY"]]
 
 
 def test_a_claim_that_cannot_be_served_says_why_and_takes_nothing(node):

@@ -12,24 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from grpc_api import load_symbols
 from harness import assert_argwhere, eventually, has_ended, run, sparse
 from lease_calls import gpu, name_of, reload, serving
-from stand_ins import A, B, StandInMps, serving_stand_ins
+from stand_ins import A, B, serving_stand_ins
 
 PROGRAM = {"use": "LEASE_USE_PROGRAM"}
 PIPES = "CUDA_MPS_PIPE_DIRECTORY"
 QUICK = {"health": {"probe_interval": "50ms"}}
 STRANGER = 61001  # A user id that needs no account.
-
-
-@pytest.fixture
-def mps(unstarted, monkeypatch):
-    load_symbols()  # It needs PATH.
-    stand_in = StandInMps(unstarted.folder, monkeypatch)
-    yield stand_in
-    unstarted.stop()
-    stand_in.kill()
 
 
 def device_of(api, id):

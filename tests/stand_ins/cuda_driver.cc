@@ -25,7 +25,7 @@ absl::StatusOr<DeviceInfo> Describe(const std::string& hardware_id) {
       .aspects = {"gpu"},
       .has_kernels = true,
       .compute_enforcement = Enforcement::kExclusive,
-      .visibility = {"CUDA_VISIBLE_DEVICES", absl::StrCat("GPU-", hardware_id)},
+      .visibility = {"CUDA_VISIBLE_DEVICES", absl::StrCat("GPU-", hardware_id), {"/dev/null"}},
   };
   info.units.resize(4, {.cpus = {topology.cores.front().cpus.front()}});
   return info;
