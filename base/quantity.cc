@@ -110,14 +110,13 @@ absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text) {
   absl::string_view rest = normalized;
   absl::Duration duration;
   bool valid = true;
-  for (bool first = true; valid && (first || !rest.empty()); first = false) {
+  for (bool first = true; first || !rest.empty(); first = false) {
     const std::optional<Decimal> number = ConsumeDecimal(rest);
     const std::optional<absl::Duration> unit =
         first && rest.empty() ? absl::Seconds(1) : ConsumeTimeUnit(rest);
     valid = number && unit;
-    if (valid)
-      duration +=
-          *unit * (static_cast<double>(number->digits) / static_cast<double>(number->scale));
+    if (!valid) break;
+    duration += *unit * (static_cast<double>(number->digits) / static_cast<double>(number->scale));
   }
   if (!valid || duration == absl::InfiniteDuration()) {
     return Error(reason::kBadRequest, Quote(text),
