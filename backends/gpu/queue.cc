@@ -86,6 +86,8 @@ class Queue final : public hal::Queue {
     return Run(kernels::PlanWrite(Locate(marks), shape, origin, hits, Resolve(output)));
   }
 
+  bool WritesAhead() const override { return true; }
+
   absl::StatusOr<absl::Duration> Finish() override {
     RETURN_IF_ERROR(stream_->Activate());
     // First, so that the earlier laps are read while the last one runs.

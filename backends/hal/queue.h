@@ -61,6 +61,10 @@ class Queue {
   virtual absl::Status WriteCoordinates(Marks marks, const Shape& shape, uint64_t origin,
                                         Range hits, Address output) = 0;
 
+  // Whether WriteCoordinates() may also come before CountMarks(), once the marks have been made in
+  // one piece. `hits` may then reach past the last hit, and only those that there are get written.
+  virtual bool WritesAhead() const { return false; }
+
   // Waits for all earlier work. Returns the time that kernels took since the last Finish(),
   // by the device's own clock.
   virtual absl::StatusOr<absl::Duration> Finish() = 0;

@@ -50,6 +50,9 @@ class MemoryPool {
     // The same, but rather than wait or fail it gives a smaller block, down to `min_bytes`.
     absl::StatusOr<Block> TakeAtLeast(uint64_t min_bytes, uint64_t bytes, uint64_t max_bytes);
 
+    // Only an idle block, or null. It never waits.
+    Block TakeIdle(uint64_t bytes, uint64_t max_bytes);
+
     // Makes one of this account's blocks a buffer, which outlasts the request.
     void Keep(Block& block);
 
@@ -59,7 +62,6 @@ class MemoryPool {
     absl::Duration device_time() const { return device_time_; }
 
    private:
-    Block TakeIdle(uint64_t bytes, uint64_t max_bytes);
     absl::Status Trim(uint64_t keep_bytes);
     absl::Status MakeRoomOnDevice();
 

@@ -15,6 +15,13 @@ namespace {
 constexpr uint64_t kMinStagingBytes = uint64_t{32} << 10;
 constexpr uint64_t kMaxStagingBytes = uint64_t{32} << 20;
 
+// The largest block that `bytes` may be kept in.
+uint64_t Roomiest(uint64_t bytes) { return bytes + bytes / 8; }
+
+bool Suits(uint64_t block_bytes, uint64_t bytes) {
+  return bytes > 0 && bytes <= block_bytes && block_bytes <= Roomiest(bytes);
+}
+
 // One run of a job. It owns the memory that the queue's work uses.
 class Run {
  public:
@@ -51,8 +58,9 @@ class Run {
 
   absl::Status Count() {
     const uint64_t bytes = context_.MarksBytes(job_.elements.count);
-    ASSIGN_OR_RETURN(marks_, account_.Take(bytes, bytes + bytes / 8));
+    ASSIGN_OR_RETURN(marks_, account_.Take(bytes, Roomiest(bytes)));
     RETURN_IF_ERROR(Mark());
+    RETURN_IF_ERROR(WriteAhead());
     ASSIGN_OR_RETURN(result_.count, queue_.CountMarks(marks()));
     staging_.reset();
     return absl::OkStatus();
@@ -81,6 +89,19 @@ class Run {
     return absl::OkStatus();
   }
 
+  absl::Status WriteAhead() {
+    const auto* keep = std::get_if<KeepOnDevice>(&job_.output);
+    const uint64_t row = job_.spec.coordinate_bytes();
+    if (keep == nullptr || keep->forecast == nullptr || !keep->forecast->steady || row == 0 ||
+        !std::holds_alternative<hal::Address>(job_.input) || !queue_.WritesAhead()) {
+      return absl::OkStatus();
+    }
+    const uint64_t bytes = keep->forecast->block_bytes;
+    if (bytes < row || bytes > keep->limit) return absl::OkStatus();
+    guess_ = account_.TakeIdle(bytes, bytes);
+    return guess_ == nullptr ? absl::OkStatus() : WriteRows({0, bytes / row}, *guess_);
+  }
+
   absl::Status Write() {
     const uint64_t bytes = result_.count * job_.spec.coordinate_bytes();
     if (const auto* host = std::get_if<HostMemory>(&job_.output)) {
@@ -88,21 +109,27 @@ class Run {
       if (result_.written && bytes > 0) return WriteToHost(host->first(bytes));
     } else if (const auto* keep = std::get_if<KeepOnDevice>(&job_.output)) {
       result_.written = bytes <= keep->limit;
-      if (result_.written && bytes > 0) return WriteToDevice(bytes, keep->limit);
+      if (guess_ != nullptr && !Suits(guess_->size(), bytes)) guess_.reset();
+      if (result_.written && bytes > 0) RETURN_IF_ERROR(WriteToDevice(bytes, keep->limit));
+      if (keep->forecast != nullptr) {
+        *keep->forecast = {result_.kept == nullptr ? 0 : result_.kept->size(),
+                           Suits(keep->forecast->block_bytes, bytes)};
+      }
     }
     return absl::OkStatus();
   }
 
   absl::Status WriteToDevice(uint64_t bytes, uint64_t limit) {
+    const bool done = guess_ != nullptr;
     absl::StatusOr<MemoryPool::Block> block =
-        account_.Take(bytes, std::min(limit, bytes + bytes / 8));
+        done ? std::move(guess_) : account_.Take(bytes, std::min(limit, Roomiest(bytes)));
     if (HasReason(block.status(), reason::kOverBudget) && !gave_way()) {
       result_.written = false;
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(result_.kept, std::move(block));
     queue_.Record(wire::Call::KIND_ALLOCATION, result_.kept->size());
-    return WriteRows({0, result_.count}, *result_.kept);
+    return done ? absl::OkStatus() : WriteRows({0, result_.count}, *result_.kept);
   }
 
   absl::Status WriteToHost(HostMemory output) {
@@ -130,6 +157,7 @@ class Run {
   MemoryPool::Account account_;  // Before the blocks, which it outlives.
   MemoryPool::Block marks_;
   MemoryPool::Block staging_;
+  MemoryPool::Block guess_;  // From WriteAhead().
   std::unique_ptr<hal::Buffer> wrapped_;
   NonzeroResult result_;
 };

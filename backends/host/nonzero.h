@@ -21,9 +21,18 @@ using HostMemory = std::span<std::byte>;
 
 struct CountOnly {};
 
+// The sizes of the results that one queue has kept. Waiting for the count leaves a GPU idle for
+// about 30 µs. So while each result would have fitted the block of the one before, the next is
+// written to such a block without waiting, and written again if the guess was wrong.
+struct Forecast {
+  uint64_t block_bytes = 0;  // Of the last result.
+  bool steady = false;
+};
+
 // Keeps the result on the device, if it is at most `limit` bytes.
 struct KeepOnDevice {
   uint64_t limit = 0;
+  Forecast* forecast = nullptr;
 };
 
 struct NonzeroJob {

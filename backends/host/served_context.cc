@@ -6,7 +6,6 @@
 #include <limits>
 #include <utility>
 
-#include "backends/host/nonzero.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 
@@ -93,7 +92,8 @@ absl::Status ServedContext::Perform(const wire::Request& request, TracedQueue& q
   if (request.has_add_scalar()) {
     ASSIGN_OR_RETURN(*reply.mutable_add_scalar(), AddScalar(request.add_scalar(), queue));
   } else {
-    ASSIGN_OR_RETURN(*reply.mutable_nonzero(), Nonzero(request.nonzero(), queue));
+    ASSIGN_OR_RETURN(*reply.mutable_nonzero(),
+                     Nonzero(request.nonzero(), queue, members_[request.member()].forecast));
   }
   return absl::OkStatus();
 }
@@ -122,7 +122,7 @@ absl::Status ServedContext::ReadBuffer(const wire::Copy& copy, hal::Queue& queue
 }
 
 absl::StatusOr<wire::NonzeroDone> ServedContext::Nonzero(const wire::Nonzero& request,
-                                                         TracedQueue& queue) {
+                                                         TracedQueue& queue, Forecast& forecast) {
   NonzeroJob job{.elements = {request.origin(), request.elements()}};
   ASSIGN_OR_RETURN(const hal::DataType type,
                    hal::DataTypeNumbered(static_cast<int>(request.data_type())));
@@ -141,7 +141,7 @@ absl::StatusOr<wire::NonzeroDone> ServedContext::Nonzero(const wire::Nonzero& re
   if (request.has_output_segment()) {
     ASSIGN_OR_RETURN(job.output, segments_.Find(request.output_segment(), request.output_limit()));
   } else if (request.has_output_buffer()) {
-    job.output = KeepOnDevice{request.output_limit()};
+    job.output = KeepOnDevice{request.output_limit(), &forecast};
   }
 
   ASSIGN_OR_RETURN(NonzeroResult result, RunNonzero(job, pool_, queue));

@@ -10,6 +10,7 @@
 
 #include "backends/hal/context.h"
 #include "backends/host/memory_pool.h"
+#include "backends/host/nonzero.h"
 #include "backends/host/segment_table.h"
 #include "backends/host/traced_queue.h"
 #include "backends/host/wire.h"
@@ -44,6 +45,7 @@ class ServedContext {
     explicit Member(bool linger) : thread(linger) {}
 
     std::unique_ptr<hal::Queue> queue;  // Made at first use; touched only by `thread`.
+    Forecast forecast;                  // Likewise.
     Worker thread;
   };
 
@@ -51,7 +53,8 @@ class ServedContext {
   absl::Status Perform(const wire::Request& request, TracedQueue& queue, wire::Reply& reply);
   absl::Status WriteBuffer(const wire::Copy& copy, TracedQueue& queue);
   absl::Status ReadBuffer(const wire::Copy& copy, hal::Queue& queue);
-  absl::StatusOr<wire::NonzeroDone> Nonzero(const wire::Nonzero& request, TracedQueue& queue);
+  absl::StatusOr<wire::NonzeroDone> Nonzero(const wire::Nonzero& request, TracedQueue& queue,
+                                            Forecast& forecast);
   absl::StatusOr<wire::AddScalarDone> AddScalar(const wire::AddScalar& request, hal::Queue& queue);
 
   // Trims the pool on `member`'s thread, with a queue on the first member's units.

@@ -30,6 +30,7 @@ class TracedQueue final : public hal::Queue {
   absl::StatusOr<uint64_t> CountMarks(hal::Marks marks) override;
   absl::Status WriteCoordinates(hal::Marks marks, const hal::Shape& shape, uint64_t origin,
                                 hal::Range hits, hal::Address output) override;
+  bool WritesAhead() const override { return queue_.WritesAhead(); }
   absl::StatusOr<absl::Duration> Finish() override;
 
  private:

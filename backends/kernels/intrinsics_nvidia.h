@@ -34,7 +34,7 @@ __device__ inline uint32_t HighestSetBit(uint32_t bits) {
 __device__ inline uint32_t MultiplyHigh(uint32_t a, uint32_t b) { return __umulhi(a, b); }
 __device__ inline uint64_t MultiplyHigh(uint64_t a, uint64_t b) { return __umul64hi(a, b); }
 
-__device__ inline uint4 LoadOnce(const uint4* from) { return __ldg(from); }
+__device__ inline uint4 LoadOnce(const uint4* from) { return __ldcs(from); }
 __device__ inline void StoreOnce(uint64_t* to, uint64_t value) { __stcs(to, value); }
 
 }  // namespace devbroker::kernels

@@ -1,5 +1,5 @@
-// Nonzero's first phase: reads a tile of the input once, and keeps a bit for each element and the
-// tile's count.
+// Nonzero's first phase: reads a tile of the input once, and keeps a bit for each element, or
+// a list of a few hits, and the tile's count.
 
 #ifndef DEVBROKER_BACKENDS_KERNELS_MARK_TILE_H_
 #define DEVBROKER_BACKENDS_KERNELS_MARK_TILE_H_
@@ -9,6 +9,7 @@
 
 #include "backends/kernels/block_scan.h"
 #include "backends/kernels/intrinsics.h"
+#include "backends/kernels/list_bits.h"
 #include "backends/kernels/nonzero_arguments.h"
 
 namespace devbroker::kernels {
@@ -135,12 +136,15 @@ __device__ inline void MarkTile(const MarkArguments& arguments) {
     }
   }
 
-  if (start < elements) {
-    reinterpret_cast<uint4*>(arguments.bits)[first / kMarksPerThread + thread] =
-        uint4{words[0], words[1], words[2], words[3]};
+  const uint32_t count =
+      PopCount(words[0]) + PopCount(words[1]) + PopCount(words[2]) + PopCount(words[3]);
+  const Sums hits = BlockScan<kTileThreads>(count);
+  const DevicePointer marks = arguments.bits + first / 8;
+  if (elements == kTileElements && hits.total <= kMaxListedHits) {
+    ListBits(words, start, reinterpret_cast<uint16_t*>(marks) + hits.before + count);
+  } else if (start < elements) {
+    reinterpret_cast<uint4*>(marks)[thread] = uint4{words[0], words[1], words[2], words[3]};
   }
-  const Sums hits = SumWaves<kTileThreads>(PopCount(words[0]) + PopCount(words[1]) +
-                                           PopCount(words[2]) + PopCount(words[3]));
   if (thread != 0) return;
   reinterpret_cast<uint32_t*>(arguments.counts)[blockIdx.x] = hits.total;
   if (arguments.total != 0) {

@@ -14,6 +14,10 @@ inline constexpr uint32_t kMarksPerThread = kVectorBytes * 8;
 inline constexpr uint32_t kTileThreads = 256;
 inline constexpr uint32_t kTileElements = kTileThreads * kMarksPerThread;
 
+// A whole tile with at most this many hits keeps their 16-bit positions in place of its bits, which
+// saves writing and reading most of those.
+inline constexpr uint32_t kMaxListedHits = kTileThreads;
+
 // The scan is a single block, whose threads take a vector of counts at a time.
 inline constexpr uint32_t kScanThreads = 1024;
 inline constexpr uint32_t kCountsPerVector = kVectorBytes / sizeof(uint32_t);

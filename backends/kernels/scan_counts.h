@@ -16,11 +16,17 @@ __device__ inline void ScanCounts(const ScanArguments& arguments) {
   auto* offsets = reinterpret_cast<ulonglong2*>(arguments.offsets);
   const uint64_t tiles = arguments.tiles;
 
+  const auto load = [&](uint64_t vector) {
+    return vector * kCountsPerVector < tiles ? counts[vector] : uint4{0, 0, 0, 0};
+  };
+
   uint64_t total = 0;
+  uint4 next = load(threadIdx.x);
   for (uint64_t first = 0; first * kCountsPerVector < tiles; first += kScanThreads) {
     const uint64_t vector = first + threadIdx.x;
     const uint64_t tile = vector * kCountsPerVector;
-    uint4 hits = tile < tiles ? counts[vector] : uint4{0, 0, 0, 0};
+    uint4 hits = next;
+    next = load(vector + kScanThreads);
     // The padding of the last vector holds anything.
     hits.y = hits.x + (tile + 1 < tiles ? hits.y : 0);
     hits.z = hits.y + (tile + 2 < tiles ? hits.z : 0);

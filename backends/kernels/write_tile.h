@@ -7,6 +7,7 @@
 
 #include "backends/kernels/block_scan.h"
 #include "backends/kernels/intrinsics.h"
+#include "backends/kernels/list_bits.h"
 #include "backends/kernels/nonzero_arguments.h"
 
 namespace devbroker::kernels {
@@ -59,19 +60,19 @@ __device__ inline uint32_t ListHits(const WriteArguments& arguments, uint32_t ti
 #pragma unroll
   for (const uint32_t word : words.at) count += PopCount(word);
   const Sums sums = BlockScan<kTileThreads>(count);
-
-  // Backwards, because the highest bit is the cheapest to find.
-  uint32_t slot = sums.before + count;
-#pragma unroll
-  for (uint32_t i = kWords; i-- > 0;) {
-    for (uint32_t word = words.at[i]; word != 0;) {
-      const uint32_t bit = HighestSetBit(word);
-      positions[--slot] = position + i * 32 + bit;
-      word ^= 1U << bit;
-    }
-  }
+  ListBits(words.at, position, positions + sums.before + count);
   __syncthreads();
   return sums.total;
+}
+
+// ListHits(), for a tile whose marks are a list already.
+__device__ inline uint32_t CopyHits(const WriteArguments& arguments, uint32_t tile, uint32_t hits,
+                                    uint16_t* positions) {
+  const DevicePointer list = arguments.bits + uint64_t{tile} * kTileElements / 8;
+  if (threadIdx.x < hits)
+    positions[threadIdx.x] = reinterpret_cast<const uint16_t*>(list)[threadIdx.x];
+  __syncthreads();
+  return hits;
 }
 
 // A sparse tile takes one round and a dense one four. A round lists its hits, then stores their
@@ -89,7 +90,9 @@ __device__ inline void WriteTile(const WriteArguments& arguments) {
   const uint64_t first_hit = tile_begin > arguments.first_hit ? tile_begin : arguments.first_hit;
   const uint64_t end_hit = tile_end < arguments.end_hit ? tile_end : arguments.end_hit;
   if (first_hit >= end_hit) return;
-  const bool sparse = tile_end - tile_begin <= kRoundHits;
+  const uint32_t hits = tile_end - tile_begin;
+  const bool sparse = hits <= kRoundHits;
+  const bool is_list = hits <= kMaxListedHits && tile < arguments.elements / kTileElements;
 
   const uint32_t rank = arguments.rank;
   const uint32_t pass_rows = arguments.pass_rows;
@@ -108,8 +111,9 @@ __device__ inline void WriteTile(const WriteArguments& arguments) {
   const uint32_t end = end_hit - tile_begin;
   uint32_t hit = threadIdx.x < pass_values ? first_hit - tile_begin + row : end;
   for (uint32_t first = 0, begin = 0; begin < end; first += kRoundHits) {
-    const uint32_t listed = begin + (sparse ? ListHits<4>(arguments, tile, first, positions)
-                                            : ListHits<1>(arguments, tile, first, positions));
+    const uint32_t listed = begin + (is_list  ? CopyHits(arguments, tile, hits, positions)
+                                     : sparse ? ListHits<4>(arguments, tile, first, positions)
+                                              : ListHits<1>(arguments, tile, first, positions));
     const uint32_t stop = listed < end ? listed : end;
     for (uint32_t burst = begin; burst < stop; burst += kBurstPasses * pass_rows) {
       if (burst != begin) __syncthreads();

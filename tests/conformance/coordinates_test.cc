@@ -78,6 +78,23 @@ TEST_F(CoordinatesTest, ClusteredHits) {
 }
 
 // Large enough to be shared among threads, and to bypass caches.
+// A driver may keep the marks of a sparse stretch in another form than those of a dense one.
+TEST_F(CoordinatesTest, StretchesWithHitsAroundEachPowerOfTwo) {
+  constexpr uint64_t kStretch = hal::kMarkAlignment;
+  Input input{DataType::kBool};
+  std::mt19937_64 random(1);
+  for (uint64_t power = 2; power < kStretch; power *= 2) {
+    for (const uint64_t hits : {power - 1, power, power + 1}) {
+      Bytes stretch(kStretch);
+      std::fill_n(stretch.begin(), hits, std::byte{1});
+      std::ranges::shuffle(stretch, random);
+      input.bytes.insert(input.bytes.end(), stretch.begin(), stretch.end());
+    }
+  }
+  input.bytes.insert(input.bytes.end(), 100, std::byte{1});
+  EXPECT_OK(harness().Check(input, {input.elements() / 4, 4}));
+}
+
 TEST_F(CoordinatesTest, LargeResults) {
   ASSERT_OK(harness().Mark(RandomBools(3'000'000, 0.5)));
   const uint64_t hits = harness().hits().size();

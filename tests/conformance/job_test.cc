@@ -69,15 +69,17 @@ class JobTest : public DeviceTest {
     EXPECT_OK(CompareRows(rows, expected, 1));
   }
 
-  void ExpectOnDevice(host::NonzeroJob job, host::MemoryPool& pool,
-                      std::span<const uint64_t> hits) {
+  void ExpectOnDevice(host::NonzeroJob job, host::MemoryPool& pool, std::span<const uint64_t> hits,
+                      host::Forecast* forecast = nullptr) {
     const std::vector<int64_t> expected = CoordinatesOf(hits, job.spec.shape());
-    job.output = host::KeepOnDevice{expected.size() * sizeof(int64_t)};
+    const uint64_t limit = forecast != nullptr ? UINT64_MAX : expected.size() * sizeof(int64_t);
+    job.output = host::KeepOnDevice{limit, forecast};
     ASSERT_OK_AND_ASSIGN(const host::NonzeroResult result, RunJob(job, pool));
     EXPECT_EQ(result.count, hits.size());
     EXPECT_TRUE(result.written);
     ASSERT_EQ(result.kept == nullptr, expected.empty());
     if (expected.empty()) return;
+    EXPECT_LE(result.kept->size(), expected.size() * (sizeof(int64_t) + 1));
     std::vector<int64_t> rows(expected.size());
     ASSERT_OK(queue().Read({result.kept.get()}, MemoryOf(rows)));
     EXPECT_OK(CompareRows(rows, expected, job.spec.shape().size()));
@@ -108,6 +110,28 @@ class JobTest : public DeviceTest {
     }
   }
 };
+
+TEST_F(JobTest, ResultsAreExactWhetherOrNotTheirSizeWasForeseen) {
+  host::MemoryPool pool(context());
+  for (const Shape& shape : {Shape{50, 41, 3}, Shape{3, hal::kMarkAlignment + 5}}) {
+    host::Forecast forecast;
+    ASSERT_OK_AND_ASSIGN(const auto resident, context().Allocate(ElementsOf(shape)));
+    uint64_t seed = 0;
+    // After each steady run: somewhat fewer, more, far fewer, and none.
+    for (const double next : {0.48, 0.55, 0.1, 0.0}) {
+      for (const double density : {0.5, 0.5, 0.5, next}) {
+        Input input = RandomInput(DataType::kBool, ElementsOf(shape), density, seed);
+        ASSERT_OK(queue().Write(input.bytes, {resident.get()}));
+        host::NonzeroJob job = JobFor(input, shape);
+        job.input = hal::Address{resident.get()};
+        EXPECT_TRUE(density == 0.5 || forecast.steady);
+        ExpectOnDevice(job, pool, HitsOf(input), &forecast);
+      }
+      EXPECT_EQ(forecast.steady, next == 0.48);
+      ++seed;
+    }
+  }
+}
 
 TEST_F(JobTest, EveryRankOnEveryRoute) {
   host::MemoryPool pool(context());

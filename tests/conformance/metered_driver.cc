@@ -74,6 +74,7 @@ class Queue final : public hal::Queue {
                                 hal::Range hits, hal::Address output) override {
     return real_->WriteCoordinates(Real(marks), shape, origin, hits, Real(output));
   }
+  bool WritesAhead() const override { return real_->WritesAhead(); }
   absl::StatusOr<absl::Duration> Finish() override { return real_->Finish(); }
 
  private:

@@ -164,7 +164,7 @@ uint64_t ServiceFixture::Send(Place place, wire::Request request) {
 
 wire::Reply ServiceFixture::Await(uint64_t id) {
   while (!replies_.contains(id)) {
-    const absl::StatusOr<host::Packet> packet = channel_->Receive();
+    const absl::StatusOr<Packet> packet = channel_->Receive();
     if (!packet.ok()) return host::ReplyWith(packet.status());
     wire::Reply reply;
     EXPECT_TRUE(reply.ParseFromString(std::string(packet->bytes)));

@@ -32,13 +32,13 @@ class MockDriverTest : public testing::Test {
 
   // Opens a device, and checks a nonzero on some of its units. The input is off a vector boundary,
   // so its edges go through the ballot.
-  absl::Status RunOn(const hal::UnitSet& units, const std::string& id = kId) {
+  absl::Status RunOn(const hal::UnitSet& units, const std::string& id = kId, uint64_t rows = 200) {
     ASSIGN_OR_RETURN(const auto device, driver_->Open(id));
     ASSIGN_OR_RETURN(const auto context, device->CreateContext({units}));
     ASSIGN_OR_RETURN(const auto queue, context->CreateQueue(0));
     conformance::Harness harness(*context, *queue);
-    RETURN_IF_ERROR(harness.Check(conformance::RandomInput(hal::DataType::kInt8, 40'000, 0.5),
-                                  {200, 200}, {.offset = 3}));
+    RETURN_IF_ERROR(harness.Check(conformance::RandomInput(hal::DataType::kInt8, rows * 200, 0.5),
+                                  {rows, 200}, {.offset = 3}));
     return queue->Finish().status();
   }
 
@@ -172,7 +172,8 @@ TEST_F(MockDriverTest, PlantedAssumptionsOf32LanesAreCaught) {
     mock::Install({{.target = "gfx90a"}});
     EXPECT_OK(RunOn({0}));
     mock::Plant(fault);
-    EXPECT_THAT(std::string(RunOn({0}).message()), HasSubstr("counted"));
+    // Less than a tile, since wrong sums would have a whole one's hits listed out of bounds.
+    EXPECT_THAT(std::string(RunOn({0}, kId, 150).message()), HasSubstr("counted"));
   }
 }
 
