@@ -1,5 +1,5 @@
 devbroker_library(base
-  SOURCES error.cc locations.cc misspelling.cc quantity.cc text.cc worker.cc
+  SOURCES error.cc locations.cc mapping.cc misspelling.cc packet.cc quantity.cc text.cc worker.cc
   DEPS absl::cord absl::int128 absl::random_random absl::status absl::statusor absl::str_format absl::strings absl::time Threads::Threads)
 
 set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cc)

@@ -28,8 +28,8 @@ function(devbroker_proto_library name folder)
   target_link_libraries(devbroker_${name} PUBLIC ${ARG_DEPS})
 endfunction()
 
-set(services v1/admin v1/buffer v1/context v1/decision v1/device v1/job v1/lease v1/token v1/usage
-  v1/version)
+set(services v1/admin v1/buffer v1/companion v1/context v1/decision v1/device v1/job v1/lease
+  v1/token v1/usage v1/version)
 devbroker_proto_library(api_messages devbroker
   MESSAGES ${services} v1/error v1/request v1/tensor status/v1/status
   DEPS protobuf::libprotobuf)

@@ -12,4 +12,4 @@ endforeach()
 
 devbroker_program(devbrokerd
   SOURCES main.cc
-  DEPS devbroker::daemon devbroker::version CLI11::CLI11 PkgConfig::SYSTEMD)
+  DEPS devbroker::daemon devbroker::version absl::synchronization CLI11::CLI11 PkgConfig::SYSTEMD)

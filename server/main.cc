@@ -1,5 +1,6 @@
 // devbrokerd: flags, signals and exit codes.
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
@@ -14,6 +15,7 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -173,6 +175,12 @@ int Main(int argc, char** argv) {
 }  // namespace devbroker::server
 
 int main(int argc, char** argv) {
+  // Debian's Abseil would look for deadlocks at each of gRPC's locks, under one global lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // By default, malloc gives the buffers of each chunk back to the system, and takes fresh pages
+  // for the next.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
   try {
     return devbroker::server::Main(argc, argv);
   } catch (const std::exception& error) {

@@ -1,6 +1,6 @@
 # What both ends of the driver protocol need; the daemon links this too.
 devbroker_library(wire
-  SOURCES channel.cc wire.cc
+  SOURCES wire.cc
   DEPS devbroker::hal devbroker::driver_messages)
 
 devbroker_library(host

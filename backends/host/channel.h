@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "base/packet.h"
 #include "base/unique_fd.h"
 
 namespace devbroker::host {
@@ -19,10 +20,8 @@ inline constexpr uint32_t kProtocolVersion = 2;
 // The descriptor on which a driver process finds its end of the socket.
 inline constexpr int kChannelFd = 3;
 
-struct Packet {
-  absl::string_view bytes;  // Valid until the next Receive().
-  UniqueFd attachment;
-};
+// The largest packet is a listing, in which a thousand cores take about 40 KiB.
+inline constexpr size_t kMaxPacketBytes = size_t{192} << 10;
 
 // One end of a SOCK_SEQPACKET socket pair. Any thread may send; one thread receives.
 class Channel {
@@ -31,12 +30,15 @@ class Channel {
 
   int fd() const { return socket_.get(); }
 
-  // Sends a packet, which is not empty, with a copy of the descriptor `attachment` if there is one.
-  // UNAVAILABLE if the socket is non-blocking and full.
-  absl::Status Send(absl::string_view bytes, int attachment = -1) const;
+  absl::Status Send(absl::string_view bytes, int attachment = -1) const {
+    return SendPacket(fd(), bytes, attachment);
+  }
 
-  // An error once the other end has closed.
-  absl::StatusOr<Packet> Receive();
+  // The packet's bytes are valid until the next call.
+  absl::StatusOr<Packet> Receive() {
+    buffer_.resize(kMaxPacketBytes);
+    return ReceivePacket(fd(), buffer_);
+  }
 
  private:
   UniqueFd socket_;

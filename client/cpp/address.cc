@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/companion.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -28,7 +29,10 @@ absl::StatusOr<Address> UnixAddress(absl::string_view path) {
     return Error(reason::kBadRequest, "the socket path ", Quote(path), " has ", path.size(),
                  " bytes, and the system allows ", kMaxPathBytes);
   }
-  Address address{.text = absl::StrCat("unix:", path), .target = "unix:", .local = true};
+  Address address{.text = absl::StrCat("unix:", path),
+                  .target = "unix:",
+                  .local = true,
+                  .companion = absl::StrCat(path, kCompanionSuffix)};
   for (const char c : path) {
     if (absl::ascii_isalnum(c) || absl::StrContains("/._-", c)) {
       address.target += c;

@@ -13,9 +13,10 @@ namespace devbroker::internal {
 struct Address {
   bool is_tcp() const { return target.starts_with("dns:"); }
 
-  std::string text;    // "unix:PATH" or "HOST:PORT".
-  std::string target;  // The URI for gRPC.
-  bool local = false;  // It is on this machine, so no proxy can reach it.
+  std::string text;       // "unix:PATH" or "HOST:PORT".
+  std::string target;     // The URI for gRPC.
+  bool local = false;     // It is on this machine, so no proxy can reach it.
+  std::string companion;  // The path of a Unix socket's companion.
 };
 
 // Reads "unix:PATH", "unix://PATH", a path with a slash in it, or "HOST:PORT". BAD_REQUEST

@@ -32,20 +32,23 @@ bool ChunkReader::Rewind() {
 }
 
 absl::Status ChunkReader::Read(size_t limit, std::string& chunk) {
-  const size_t bytes = std::min<uint64_t>(limit, left_bytes());
+  chunk.resize(std::min<uint64_t>(limit, left_bytes()));
+  return Read(absl::MakeSpan(chunk));
+}
+
+absl::Status ChunkReader::Read(absl::Span<char> into) {
   if (tensor_->source()) {
     source_used_ = true;
-    chunk.resize(bytes);
-    for (size_t filled = 0; filled < bytes;) {
-      ASSIGN_OR_RETURN(const size_t got, tensor_->source()({&chunk[filled], bytes - filled}));
+    for (size_t filled = 0; filled < into.size();) {
+      ASSIGN_OR_RETURN(const size_t got, tensor_->source()(into.subspan(filled)));
       if (got == 0) return WrongSize(tensor_->spec(), total_bytes_, offset_ + filled);
       filled += got;
     }
   } else {
-    const absl::Span<const char> piece = tensor_->data().subspan(offset_, bytes);
-    chunk.assign(piece.begin(), piece.end());
+    // GCC 12's std::ranges::copy would go byte by byte.
+    std::copy_n(tensor_->data().data() + offset_, into.size(), into.data());
   }
-  offset_ += bytes;
+  offset_ += into.size();
   return absl::OkStatus();
 }
 

@@ -26,6 +26,8 @@ class ChunkReader {
   // Replaces `chunk` with the next `limit` bytes, or with all that are left if they are fewer.
   // BAD_TENSOR if the source ends early.
   absl::Status Read(size_t limit, std::string& chunk);
+  // The same, for exactly as many bytes as `into` has.
+  absl::Status Read(absl::Span<char> into);
 
   // Goes back to the start, unless a source has been read from.
   bool Rewind();

@@ -72,10 +72,12 @@ Shape ShapeOf(const Input& input) {
   return {spec.shape().begin(), spec.shape().end()};
 }
 
-// Whether one message holds the coordinates of every element.
-bool ResultAlwaysFits(const Shape& shape) {
+// The size of the coordinates of every element, if one message holds them.
+std::optional<uint64_t> SmallWorstCase(const Shape& shape) {
+  if (shape.empty()) return 0;
   const absl::StatusOr<uint64_t> column = SizeInBytes(MakeSpec(v1::DATA_TYPE_INT64, shape));
-  return shape.empty() || (column.ok() && *column <= kMaxInlineBytes / shape.size());
+  if (!column.ok() || *column > kMaxInlineBytes / shape.size()) return std::nullopt;
+  return *column * shape.size();
 }
 
 // Delivers a job's count and coordinates to the caller's sink, or else collects them.
@@ -176,8 +178,8 @@ absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
   }
   const Shape shape = ShapeOf(input);
   const bool small_input = !data || data->total_bytes() <= kMaxInlineBytes;
-  const bool small_result =
-      options.dry_run || options.output != Output::kCoordinates || ResultAlwaysFits(shape);
+  const std::optional<uint64_t> small_result =
+      options.dry_run || options.output != Output::kCoordinates ? 0 : SmallWorstCase(shape);
 
   std::optional<Delivery> delivery(std::in_place, options, shape.size());
   NonzeroResult result;
@@ -191,7 +193,8 @@ absl::StatusOr<NonzeroResult> Client::Nonzero(const Input& input,
   if (small_input && small_result) {
     if (host != nullptr) *job.mutable_tensor()->mutable_spec() = host->spec();
     if (data) RETURN_IF_ERROR(data->Read(kMaxInlineBytes, *job.mutable_tensor()->mutable_data()));
-    ASSIGN_OR_RETURN(v1::RunJobsResponse response, connection_->Await(request, options.timeout));
+    ASSIGN_OR_RETURN(v1::RunJobsResponse response,
+                     connection_->Await(request, *small_result, options.timeout));
     RETURN_IF_ERROR(adopt(std::move(*response.mutable_job())));
     RETURN_IF_ERROR(delivery->Count(result.job.nonzero()));
     RETURN_IF_ERROR(delivery->Add(response.coordinates()));
@@ -235,7 +238,7 @@ absl::StatusOr<v1::Job> Client::AddScalar(const BufferView& buffer, int32_t valu
   ASSIGN_OR_RETURN(const Target resolved, Resolve(options.target, &buffer));
   v1::RunJobsRequest request;
   ASSIGN_OR_RETURN(*request.mutable_add_scalar(), Describe(buffer, value, resolved));
-  ASSIGN_OR_RETURN(v1::RunJobsResponse response, connection_->Await(request, options.timeout));
+  ASSIGN_OR_RETURN(v1::RunJobsResponse response, connection_->Await(request, 0, options.timeout));
   RETURN_IF_ERROR(internal::FailureOf(response.job()));
   return std::move(*response.mutable_job());
 }

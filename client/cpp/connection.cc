@@ -403,13 +403,15 @@ absl::StatusOr<v1::RenewLeaseResponse> Connection::CallOnce(const v1::RenewLease
 }
 
 absl::StatusOr<v1::RunJobsResponse> Connection::Await(const v1::RunJobsRequest& request,
+                                                      uint64_t most_result_bytes,
                                                       absl::Duration timeout) const {
   const bool leaves_nothing =
       request.has_nonzero() && request.nonzero().output() != v1::NONZERO_OUTPUT_BUFFER;
   Retry retry(
       {.patience = leaves_nothing ? retry_timeout() : absl::ZeroDuration(), .timeout = timeout});
   while (true) {
-    absl::StatusOr<v1::RunJobsResponse> response = stubs_->sessions.Run(request, retry.left());
+    absl::StatusOr<v1::RunJobsResponse> response =
+        stubs_->sessions.Run(request, most_result_bytes, retry.left());
     if (!retry.After(response.ok() ? FailureOf(response->job()) : response.status())) {
       return response;
     }

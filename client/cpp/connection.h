@@ -97,7 +97,9 @@ class Connection {
 
   // Calls that wait for work, and are tried again where that is safe. Past `timeout`, they fail
   // with DEADLINE_EXCEEDED.
+  // `most_result_bytes` bounds the coordinates that the job can send back.
   absl::StatusOr<v1::RunJobsResponse> Await(const v1::RunJobsRequest& request,
+                                            uint64_t most_result_bytes,
                                             absl::Duration timeout) const;
   absl::StatusOr<v1::WaitJobResponse> Await(const v1::WaitJobRequest& request,
                                             absl::Duration timeout) const;

@@ -1,40 +1,46 @@
 #ifndef DEVBROKER_CLIENT_CPP_JOB_SESSION_H_
 #define DEVBROKER_CLIENT_CPP_JOB_SESSION_H_
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/mutex.h"
-#include "devbroker/v1/job.grpc.pb.h"
+#include "client/cpp/retry.h"
+#include "devbroker/v1/job.pb.h"
 
 namespace devbroker::internal {
 
-class Channel;
+class JobSession;
+struct Stubs;
 
-// Runs jobs that fit in a message over RunJobs calls, which it keeps open for later jobs: starting
-// a call costs more than a GPU's whole job. Each job has a call to itself. Thread-safe.
+// Runs jobs that fit in a message over calls that it keeps open for later jobs: starting a call
+// costs more than a GPU's whole job. Those that fit in a packet use RunLocalJobs where they can,
+// and the rest RunJobs. Each job has a call to itself. Thread-safe.
 class JobSessions {
  public:
-  JobSessions(const Channel& channel, v1::JobService::Stub& stub);
+  explicit JobSessions(Stubs& stubs);
   ~JobSessions();
 
   // The job's own failure is in the response. Past `timeout`, cancels the job and fails with
   // DEADLINE_EXCEEDED.
   absl::StatusOr<v1::RunJobsResponse> Run(const v1::RunJobsRequest& request,
-                                          absl::Duration timeout);
+                                          uint64_t most_result_bytes, absl::Duration timeout);
 
  private:
-  class Session;
+  // Each gives null if there is none.
+  std::unique_ptr<JobSession> TakeIdle(bool local);
+  std::unique_ptr<JobSession> OpenLocal(absl::Duration timeout);
+  void KeepIdle(std::unique_ptr<JobSession> session, bool local);
 
-  std::unique_ptr<Session> TakeIdle();
-  void KeepIdle(std::unique_ptr<Session> session);
-
-  const Channel& channel_;
-  v1::JobService::Stub& stub_;
+  Stubs& stubs_;
   Mutex mutex_;
-  std::vector<std::unique_ptr<Session>> idle_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<JobSession>> idle_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<JobSession>> idle_local_ ABSL_GUARDED_BY(mutex_);
+  // Runs from the last failure to open a local call.
+  Countdown without_local_ ABSL_GUARDED_BY(mutex_){absl::ZeroDuration()};
 };
 
 }  // namespace devbroker::internal

@@ -18,6 +18,7 @@
 #include "devbroker/connect_options.h"
 #include "devbroker/v1/admin.grpc.pb.h"
 #include "devbroker/v1/buffer.grpc.pb.h"
+#include "devbroker/v1/companion.grpc.pb.h"
 #include "devbroker/v1/context.grpc.pb.h"
 #include "devbroker/v1/decision.grpc.pb.h"
 #include "devbroker/v1/device.grpc.pb.h"
@@ -54,13 +55,18 @@ class Channel {
 
 struct Stubs {
   Stubs(const Address& address, const Secrets& secrets, ConnectOptions given)
-      : options(std::move(given)), main(address, secrets), lease_channel(address, secrets) {}
+      : options(std::move(given)),
+        companion_path(address.companion),
+        main(address, secrets),
+        lease_channel(address, secrets) {}
 
   const ConnectOptions options;
+  const std::string companion_path;
   const Channel main;
   const Channel lease_channel;
   v1::AdminService::Stub admin{main.get()};
   v1::BufferService::Stub buffers{main.get()};
+  v1::CompanionService::Stub companion{main.get()};
   v1::ContextService::Stub contexts{main.get()};
   v1::DecisionService::Stub decisions{main.get()};
   v1::DeviceService::Stub devices{main.get()};
@@ -70,7 +76,7 @@ struct Stubs {
   v1::UsageService::Stub usage{main.get()};
   v1::VersionService::Stub version{main.get()};
   v1::LeaseService::Stub leases{lease_channel.get()};
-  JobSessions sessions{main, jobs};
+  JobSessions sessions{*this};
 };
 
 }  // namespace devbroker::internal

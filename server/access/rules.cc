@@ -61,6 +61,9 @@ constexpr std::array kRules = {
     Rule{"CancelJob", kUser, kSmall, kLeaseTokensToo},
     Rule{"Synchronize", kUser, kSmall, kLeaseTokensToo},
 
+    Rule{"Transfer", kUser, kTensor, kLeaseTokensToo},
+    Rule{"RunLocalJobs", kUser, kSmall, kLeaseTokensToo},  // As RunJobs.
+
     Rule{"CreateToken", kUser, kSmall},
     Rule{"ListTokens", kUser, kListing},
     Rule{"RevokeToken", kUser, kSmall},

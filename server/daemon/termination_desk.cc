@@ -67,7 +67,7 @@ absl::Status Terminate(const UniqueFd& connection, const ControlProgram& program
 absl::StatusOr<std::unique_ptr<SocketListener>> OpenTerminationDesk(
     const std::filesystem::path& pipe_dir) {
   return SocketListener::OnPath(
-      pipe_dir / "terminate",
+      pipe_dir / "terminate", SOCK_STREAM,
       [program = ControlProgram(pipe_dir, kDeadline)](const UniqueFd& connection) {
         const absl::Status status = Terminate(connection, program);
         const std::string answer = absl::StrCat(status.ok() ? "ok" : status.message(), "\n");

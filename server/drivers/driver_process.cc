@@ -275,7 +275,7 @@ absl::Status DriverProcess::Pump() {
     if (output.revents != 0) LogOutput();
     if ((socket.revents & POLLOUT) != 0) SendBacklog();
     if ((socket.revents & ~POLLOUT) != 0) {
-      const absl::StatusOr<host::Packet> packet = channel_.Receive();
+      const absl::StatusOr<Packet> packet = channel_.Receive();
       if (!packet.ok())
         return absl::IsAborted(packet.status()) ? absl::OkStatus() : packet.status();
       RETURN_IF_ERROR(Deliver(packet->bytes));

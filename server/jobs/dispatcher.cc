@@ -57,14 +57,15 @@ std::shared_ptr<Task> Dispatcher::Run(AdmittedJob admitted, Listener listener) {
 absl::StatusOr<std::shared_ptr<Task>> Dispatcher::Download(const Caller& caller,
                                                            const std::string& lease_id,
                                                            const std::string& buffer_id,
-                                                           Listener listener) {
+                                                           Listener listener,
+                                                           const std::string& client) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, workspaces_.Open(caller, lease_id));
   ASSIGN_OR_RETURN(std::shared_ptr<Buffer> buffer, workspace->buffers.Find(buffer_id));
   ASSIGN_OR_RETURN(Queue queue, workspace->FindQueue({lease_id, buffer->info().partition}));
   NewTask made{.queue = std::make_shared<Queue>(std::move(queue)), .use = {buffer}};
   made.task = std::make_shared<DownloadTask>(surroundings(), made.queue,
                                              ReportFor(caller.name, *made.queue),
-                                             std::move(listener), std::move(buffer));
+                                             std::move(listener), std::move(buffer), client);
   strand_.Run([this, made] { Launch(made); });
   return made.task;
 }

@@ -30,7 +30,8 @@ class Dispatcher {
   // These queue a task for a caller that waits for it.
   std::shared_ptr<Task> Run(AdmittedJob admitted, Listener listener);
   absl::StatusOr<std::shared_ptr<Task>> Download(const Caller& caller, const std::string& lease_id,
-                                                 const std::string& buffer_id, Listener listener);
+                                                 const std::string& buffer_id, Listener listener,
+                                                 const std::string& client = "");
 
   // Queues a job that names a lease, and that the caller will ask about later. A repeated request
   // id gives the earlier job, even if the repeat has failed its admission.

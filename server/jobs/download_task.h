@@ -3,17 +3,19 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "server/jobs/buffer.h"
 #include "server/jobs/task.h"
 
 namespace devbroker::server {
 
-// Reads a buffer back from wherever it is, a window at each step.
+// Reads a buffer back from wherever it is, a window at each step. If there is a `client`, that is
+// every window's Segment::client().
 class DownloadTask final : public Task {
  public:
   DownloadTask(Surroundings surroundings, std::shared_ptr<Site> site, JobReport report,
-               Listener listener, std::shared_ptr<Buffer> buffer);
+               Listener listener, std::shared_ptr<Buffer> buffer, std::string client);
 
  private:
   void Step(const Claim& claim) override;
@@ -21,6 +23,7 @@ class DownloadTask final : public Task {
   void Release() override;
 
   std::shared_ptr<Buffer> buffer_;
+  const std::string client_;
   Window window_;
   uint64_t offset_ = 0;
 };

@@ -57,7 +57,7 @@ absl::Status HostMemory::CheckCount(const Account& account) const {
 }
 
 absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& owner, uint64_t bytes,
-                                                          Fit fit) {
+                                                          Fit fit, const std::string& client) {
   std::unique_ptr<Segment> segment;
   uint64_t size = 0;
   {
@@ -82,8 +82,9 @@ absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& own
     account.used_bytes += size;
     // The most recently used is the warmest.
     const auto warm =
-        std::find_if(account.idle.rbegin(), account.idle.rend(),
-                     [&](const Idle& idle) { return idle.segment->memory().size() == size; });
+        std::find_if(account.idle.rbegin(), account.idle.rend(), [&](const Idle& idle) {
+          return idle.segment->memory().size() == size && idle.segment->client() == client;
+        });
     if (warm != account.idle.rend()) {
       segment = std::move(warm->segment);
       account.idle.erase(std::next(warm).base());
@@ -99,7 +100,7 @@ absl::StatusOr<std::shared_ptr<Segment>> HostMemory::Take(const std::string& own
     }
   }
   if (segment == nullptr) {
-    absl::StatusOr<std::unique_ptr<Segment>> fresh = Segment::Create(size);
+    absl::StatusOr<std::unique_ptr<Segment>> fresh = Segment::Create(size, client);
     if (!fresh.ok()) {
       GiveBack(owner, size, nullptr);
       return Error(reason::kLimitExceeded, "the system refused ", FormatBytes(size),
@@ -118,8 +119,11 @@ void HostMemory::GiveBack(const std::string& owner, uint64_t bytes,
   Account& account = accounts_[owner];
   account.used_bytes -= bytes;
   --account.used_segments;
-  if (segment == nullptr) {
+  if (segment == nullptr || segment->spoiled()) {
     --segments_;
+    // Freeing a large one would hold up the caller, which may be the jobs' strand.
+    if (segment != nullptr)
+      clock_.RunAt(clock_.Now(), [last = std::shared_ptr(std::move(segment))] {});
     return;
   }
   account.idle_bytes += bytes;

@@ -20,7 +20,7 @@ uint64_t DefaultHostQuota(const Inventory& inventory);
 
 // The shared memory that tensors pass through, within a quota for each owner. Fresh pages fill many
 // times slower than warm ones, so a segment is kept for a few seconds after use, but only for the
-// same owner, whose data it still holds. Thread-safe.
+// same owner, whose data it still holds, and the same Segment::client(). Thread-safe.
 class HostMemory {
  public:
   HostMemory(Clock& clock, uint64_t quota);
@@ -32,7 +32,8 @@ class HostMemory {
 
   // A segment that returns to the pool with its last reference. This object must outlive it.
   absl::StatusOr<std::shared_ptr<Segment>> Take(const std::string& owner, uint64_t bytes,
-                                                Fit fit = Fit::kWhole);
+                                                Fit fit = Fit::kWhole,
+                                                const std::string& client = "");
 
  private:
   struct Idle {

@@ -44,8 +44,8 @@ void NonzeroTask::Step(const Claim& claim) {
   const bool inline_only = job_.output == NonzeroOutput::kOneWindow;
   if (window_.segment == nullptr && (inline_only || job_.output == NonzeroOutput::kWindows)) {
     const uint64_t worst_case = job_.spec.elements() * job_.spec.coordinate_bytes();
-    absl::StatusOr<Window> window =
-        TakeWindow(std::min(worst_case, inline_only ? kMaxInlineResultBytes : kWindowBytes));
+    absl::StatusOr<Window> window = TakeWindow(
+        std::min(worst_case, inline_only ? kMaxInlineResultBytes : kWindowBytes), job_.client);
     if (!window.ok()) return Fail(window.status());
     window_ = *std::move(window);
   }
@@ -151,7 +151,9 @@ void NonzeroTask::OnStretch(const NonzeroOutcome& outcome, uint64_t elements) {
   const bool input_ended = next_element_ == job_.spec.elements();
   if (!outcome.written || outcome.count > rows_left_ ||
       (input_ended && outcome.count < rows_left_)) {
-    return Fail(Error(reason::kDriverError, "the driver's windows disagree with its count"));
+    return Fail(job_.host != nullptr && !job_.client.empty()
+                    ? Error(reason::kBadTensor, "the input changed after its hits were counted")
+                    : Error(reason::kDriverError, "the driver's windows disagree with its count"));
   }
   if (outcome.count < window_rows() / 4) stretch_ = elements * 2;
   rows_left_ -= outcome.count;

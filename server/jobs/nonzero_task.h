@@ -30,6 +30,7 @@ struct NonzeroJob {
   NonzeroOutput output = NonzeroOutput::kWindows;
   bool dry_run = false;
   std::shared_ptr<Workspace> workspace;  // Null without a lease.
+  std::string client;                    // The Segment::client() of its input and its windows.
 };
 
 // The first step counts the whole input, and writes the result if it fits one window. Otherwise

@@ -30,6 +30,7 @@ struct NonzeroRequest {
   std::variant<hal::TensorSpec, BufferView> input;
   NonzeroOutput output = NonzeroOutput::kWindows;
   bool dry_run = false;
+  std::string client;  // See NonzeroJob.
 };
 
 struct AddScalarRequest {

@@ -133,9 +133,10 @@ void Task::WithContext(const Claim& claim, Buffer* buffer,
   });
 }
 
-absl::StatusOr<Window> Task::TakeWindow(uint64_t wanted) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Segment> segment,
-                   surroundings_.host_memory.Take(report_.owner, wanted, HostMemory::Fit::kWindow));
+absl::StatusOr<Window> Task::TakeWindow(uint64_t wanted, const std::string& client) {
+  ASSIGN_OR_RETURN(
+      const std::shared_ptr<Segment> segment,
+      surroundings_.host_memory.Take(report_.owner, wanted, HostMemory::Fit::kWindow, client));
   // A smaller segment than was wanted still ends between elements.
   return Window{segment, segment->memory().first(std::min(wanted, segment->memory().size()))};
 }

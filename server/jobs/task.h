@@ -77,7 +77,7 @@ class Task : public std::enable_shared_from_this<Task> {
                    std::function<void(const std::shared_ptr<ContextProxy>&)> then);
 
   // Shared memory for a window of at most `wanted` bytes: fewer if the owner's quota is tight.
-  absl::StatusOr<Window> TakeWindow(uint64_t wanted);
+  absl::StatusOr<Window> TakeWindow(uint64_t wanted, const std::string& client);
 
   bool aborted() const { return !abort_.ok(); }
   JobReport& mutable_report() { return report_; }

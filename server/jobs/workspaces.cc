@@ -120,7 +120,7 @@ std::shared_ptr<Workspace> Workspaces::Remove(const std::string& lease_id) {
 }
 
 absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller, const NonzeroRequest& request) {
-  NonzeroJob job{.output = request.output, .dry_run = request.dry_run};
+  NonzeroJob job{.output = request.output, .dry_run = request.dry_run, .client = request.client};
   AdmittedJob admitted{.owner = caller.name};
   const auto* queue = std::get_if<QueueName>(&request.target);
   const auto* view = std::get_if<BufferView>(&request.input);
@@ -157,7 +157,8 @@ absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller, const Nonzer
                bytes > budget.free()) {
       return budget.Refusal("the input", bytes, kMakeRoom);
     }
-    ASSIGN_OR_RETURN(job.host, surroundings_.host_memory.Take(caller.name, bytes));
+    ASSIGN_OR_RETURN(job.host, surroundings_.host_memory.Take(caller.name, bytes,
+                                                              HostMemory::Fit::kWhole, job.client));
   }
   admitted.job = std::move(job);
   return admitted;
@@ -181,7 +182,8 @@ absl::StatusOr<AdmittedJob> Workspaces::Admit(const Caller& caller,
 absl::StatusOr<AdmittedUpload> Workspaces::AdmitUpload(const Caller& caller,
                                                        const std::string& lease_id,
                                                        uint32_t partition,
-                                                       const hal::TensorSpec& spec) {
+                                                       const hal::TensorSpec& spec,
+                                                       const std::string& client) {
   ASSIGN_OR_RETURN(std::shared_ptr<Workspace> workspace, Open(caller, lease_id));
   ASSIGN_OR_RETURN(const std::shared_ptr<Partition> home, workspace->FindPartition(partition));
   RETURN_IF_ERROR(workspace->buffers.CheckRoom());
@@ -189,7 +191,8 @@ absl::StatusOr<AdmittedUpload> Workspaces::AdmitUpload(const Caller& caller,
   if (!charge) return home->budget().Refusal("the buffer", spec.bytes(), kMakeRoom);
   std::shared_ptr<Segment> host;
   if (spec.bytes() > 0) {
-    ASSIGN_OR_RETURN(host, surroundings_.host_memory.Take(caller.name, spec.bytes()));
+    ASSIGN_OR_RETURN(host, surroundings_.host_memory.Take(caller.name, spec.bytes(),
+                                                          HostMemory::Fit::kWhole, client));
   }
   auto buffer =
       std::make_shared<Buffer>(BufferInfo{workspace->buffers.NewId(), lease_id, partition, spec},

@@ -47,8 +47,10 @@ class Workspaces {
 
   absl::StatusOr<AdmittedJob> Admit(const Caller& caller, const NonzeroRequest& request);
   absl::StatusOr<AdmittedJob> Admit(const Caller& caller, const AddScalarRequest& request);
+  // `client` is the Segment::client() of the buffer's host memory.
   absl::StatusOr<AdmittedUpload> AdmitUpload(const Caller& caller, const std::string& lease_id,
-                                             uint32_t partition, const hal::TensorSpec& spec);
+                                             uint32_t partition, const hal::TensorSpec& spec,
+                                             const std::string& client = "");
 
  private:
   // Gives the workspace a partition for each of the lease's whose device is listed by now.

@@ -1,3 +1,6 @@
+#include <google/protobuf/io/coded_stream.h>
+#include <grpcpp/support/proto_buffer_reader.h>
+
 #include <optional>
 
 #include "base/status_macros.h"
@@ -12,37 +15,70 @@
 namespace devbroker::server {
 namespace {
 
-using UploadReactor = grpc::ServerReadReactor<v1::UploadBufferRequest>;
+// Uploads come unparsed, since Protobuf would copy each chunk once more.
+struct WithRawUploads {
+  using CallbackService =
+      v1::BufferService::WithRawCallbackMethod_UploadBuffer<v1::BufferService::CallbackService>;
+};
+
+using UploadReactor = grpc::ServerReadReactor<grpc::ByteBuffer>;
 using DownloadReactor = grpc::ServerWriteReactor<v1::DownloadBufferResponse>;
+
+// Gives `writer` the data of a message that is a chunk and nothing else, from where that lies.
+// Nothing for any other message.
+std::optional<absl::Status> AppendIfChunk(grpc::ByteBuffer& message, TensorWriter& writer) {
+  constexpr uint32_t kLengthDelimited = 2;
+  grpc::ProtoBufferReader pieces(&message);
+  google::protobuf::io::CodedInputStream input(&pieces);
+  uint64_t bytes = 0;
+  if (input.ReadTag() != (v1::UploadBufferRequest::kChunkFieldNumber << 3 | kLengthDelimited) ||
+      !input.ReadVarint64(&bytes) || bytes != message.Length() - input.CurrentPosition()) {
+    return std::nullopt;
+  }
+  const void* data = nullptr;
+  for (int size = 0; input.GetDirectBufferPointer(&data, &size); input.Skip(size)) {
+    RETURN_IF_ERROR(writer.Append({static_cast<const char*>(data), static_cast<size_t>(size)}));
+  }
+  return absl::OkStatus();
+}
 
 // Has one read in flight at a time, and so needs no lock. Owns itself.
 class UploadStream final : public UploadReactor {
  public:
   UploadStream(Workspaces& workspaces, const CallContext& context, absl::StatusOr<Caller> caller,
-               v1::UploadBufferResponse& response)
+               grpc::ByteBuffer& response)
       : workspaces_(workspaces),
         context_(context),
         caller_(std::move(caller)),
         response_(response) {
-    caller_.ok() ? StartRead(&request_) : Close(caller_.status());
+    caller_.ok() ? StartRead(&message_) : Close(caller_.status());
   }
 
  private:
   void OnReadDone(bool ok) override {
     if (!ok) return Close(Complete());
     const absl::Status status = Take();
-    status.ok() ? StartRead(&request_) : Close(status);
+    status.ok() ? StartRead(&message_) : Close(status);
   }
 
   void OnDone() override { delete this; }
 
   absl::Status Take() {
-    if (writer_ && request_.has_chunk()) {
-      RETURN_IF_ERROR(upload_.workspace->buffers.CheckRoom());  // Fails once the lease has ended.
-      return writer_->Append(request_.chunk());
+    // This fails once the lease has ended.
+    if (writer_) RETURN_IF_ERROR(upload_.workspace->buffers.CheckRoom());
+    if (in_pieces_) {
+      if (const std::optional<absl::Status> taken = AppendIfChunk(message_, *writer_))
+        return *taken;
     }
-    if (writer_ || !request_.has_header()) return OutOfOrder();
-    const v1::UploadBufferRequest::Header& header = request_.header();
+    v1::UploadBufferRequest request;
+    if (!grpc::SerializationTraits<v1::UploadBufferRequest>::Deserialize(&message_, &request)
+             .ok()) {
+      return Error(reason::kBadRequest, "a message is not an UploadBufferRequest");
+    }
+    if (writer_ && request.has_chunk()) return writer_->Append(request.chunk());
+    if (writer_ || !request.has_header()) return OutOfOrder();
+    const v1::UploadBufferRequest::Header& header = request.header();
+    in_pieces_ = !header.spec().column_major();
     ASSIGN_OR_RETURN(const hal::TensorSpec spec, FromApi(header.spec()));
     ASSIGN_OR_RETURN(
         upload_, workspaces_.AdmitUpload(*caller_, header.lease_id(), header.partition(), spec));
@@ -54,7 +90,10 @@ class UploadStream final : public UploadReactor {
     if (context_.IsCancelled()) return CancelledError();
     if (!writer_) return OutOfOrder();
     RETURN_IF_ERROR(writer_->Finish());
-    *response_.mutable_buffer() = ToApi(upload_.buffer->info());
+    v1::UploadBufferResponse response;
+    *response.mutable_buffer() = ToApi(upload_.buffer->info());
+    const grpc::Slice bytes(response.SerializeAsString());
+    response_ = grpc::ByteBuffer(&bytes, 1);
     return upload_.workspace->buffers.Add(upload_.buffer);
   }
 
@@ -70,13 +109,14 @@ class UploadStream final : public UploadReactor {
   Workspaces& workspaces_;
   const CallContext& context_;
   const absl::StatusOr<Caller> caller_;
-  v1::UploadBufferResponse& response_;
-  v1::UploadBufferRequest request_;
+  grpc::ByteBuffer& response_;
+  grpc::ByteBuffer message_;
+  bool in_pieces_ = false;  // Transposing is faster on whole chunks.
   AdmittedUpload upload_;
   std::optional<TensorWriter> writer_;
 };
 
-class DownloadStream final : public TaskStream<DownloadReactor, v1::DownloadBufferResponse> {
+class DownloadStream final : public ChunkStream<DownloadReactor, v1::DownloadBufferResponse> {
  public:
   DownloadStream(Dispatcher& dispatcher, absl::StatusOr<Caller> caller,
                  v1::DownloadBufferRequest request)
@@ -103,11 +143,11 @@ class DownloadStream final : public TaskStream<DownloadReactor, v1::DownloadBuff
   const v1::DownloadBufferRequest request_;
 };
 
-class BufferService final : public BrokerService<v1::BufferService> {
+class BufferService final : public BrokerService<WithRawUploads> {
  public:
   using BrokerService::BrokerService;
 
-  UploadReactor* UploadBuffer(CallContext* context, v1::UploadBufferResponse* response) override {
+  UploadReactor* UploadBuffer(CallContext* context, grpc::ByteBuffer* response) override {
     return new UploadStream(workspaces(), *context,
                             gate().Admit(context, v1::UploadBufferRequest()), *response);
   }

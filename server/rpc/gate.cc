@@ -134,6 +134,11 @@ absl::StatusOr<Throttle::Pass> Gate::AdmitJob(const Visitor& visitor) {
   return pass;
 }
 
+std::optional<uid_t> Gate::UserOf(const CallContext& context) {
+  const absl::StatusOr<std::shared_ptr<const Peer>> peer = peers_.Find(context.peer());
+  return peer.ok() ? (*peer)->user : std::nullopt;
+}
+
 Store::Overseer Gate::Oversee(const CallContext& context, std::function<bool()> wanted) {
   const auto& own = static_cast<const Context&>(context);
   return [this, pass = own.pass, accounts = own.metered,

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -70,6 +71,9 @@ class Gate {
   }
   // For each job on a stream that has been admitted.
   absl::StatusOr<Throttle::Pass> AdmitJob(const Visitor& visitor);
+
+  // The user id at the other end of the call's connection, if that is a Unix socket.
+  std::optional<uid_t> UserOf(const CallContext& context);
 
   // For an admitted call's read of the store. The call counts as open for as long as that is
   // queued, its time counts against the visitor, and it is dropped once `wanted` says no.

@@ -67,9 +67,10 @@ absl::StatusOr<SynchronizeTarget> FromApi(const v1::SynchronizeRequest& request,
 }
 
 absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
-                                     const v1::NonzeroJob& job, NonzeroOutput coordinates) {
-  ASSIGN_OR_RETURN(const NonzeroRequest request,
-                   RequestOf(job, coordinates, workspaces.inventory()));
+                                     const v1::NonzeroJob& job, NonzeroOutput coordinates,
+                                     const std::string& client) {
+  ASSIGN_OR_RETURN(NonzeroRequest request, RequestOf(job, coordinates, workspaces.inventory()));
+  request.client = client;
   ASSIGN_OR_RETURN(AdmittedJob admitted, workspaces.Admit(caller, request));
   if (job.has_tensor() && !job.dry_run()) {
     RETURN_IF_ERROR(InputWriter(admitted, job.tensor().spec()).Append(job.tensor().data()));
@@ -84,6 +85,12 @@ absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& calle
   }
   return workspaces.Admit(
       caller, AddScalarRequest{QueueOf(job.queue()), ViewOf(job.buffer()), job.value()});
+}
+
+absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
+                                     const v1::RunJobsRequest& request) {
+  if (request.has_add_scalar()) return AdmitJob(workspaces, caller, request.add_scalar());
+  return AdmitJob(workspaces, caller, request.nonzero(), NonzeroOutput::kOneWindow);
 }
 
 TensorWriter InputWriter(const AdmittedJob& admitted, const v1::TensorSpec& sent_as) {

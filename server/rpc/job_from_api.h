@@ -16,11 +16,14 @@ absl::StatusOr<SynchronizeTarget> FromApi(const v1::SynchronizeRequest& request,
                                           const Inventory& inventory);
 
 // Checks a job, and takes in its input if that came with it. `coordinates` is how the call would
-// return them.
+// return them. See NonzeroJob for `client`.
 absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
-                                     const v1::NonzeroJob& job, NonzeroOutput coordinates);
+                                     const v1::NonzeroJob& job, NonzeroOutput coordinates,
+                                     const std::string& client = "");
 absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
                                      const v1::AddScalarJob& job);
+absl::StatusOr<AdmittedJob> AdmitJob(Workspaces& workspaces, const Caller& caller,
+                                     const v1::RunJobsRequest& request);
 
 // Takes in the input of an admitted nonzero.
 TensorWriter InputWriter(const AdmittedJob& admitted, const v1::TensorSpec& sent_as);

@@ -16,7 +16,7 @@ namespace {
 
 using StreamReactor = grpc::ServerBidiReactor<v1::StreamNonzeroRequest, v1::StreamNonzeroResponse>;
 
-class NonzeroStream final : public TaskStream<StreamReactor, v1::StreamNonzeroResponse> {
+class NonzeroStream final : public ChunkStream<StreamReactor, v1::StreamNonzeroResponse> {
  public:
   NonzeroStream(Dispatcher& dispatcher, absl::StatusOr<Caller> caller)
       : dispatcher_(dispatcher), caller_(std::move(caller)) {}

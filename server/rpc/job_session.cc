@@ -13,22 +13,11 @@
 #include "server/rpc/to_api.h"
 
 namespace devbroker::server {
-namespace {
-
-// A larger request would keep other sessions' jobs waiting for the shared thread.
-constexpr size_t kMaxWarmRequestBytes = size_t{64} << 10;
-
-bool RunsWhereLingeringPays(const AdmittedJob& admitted) {
-  const auto* queue = std::get_if<Queue>(&admitted.target);
-  return queue != nullptr && WorthLingering(queue->partition().device().info);
-}
 
 grpc::Status Dismissal() {
   return ToGrpcStatus(
       Error(reason::kShuttingDown, "the daemon is stopping; try again when it is back"));
 }
-
-}  // namespace
 
 // Goes round: read a job, run it, write the answer. Only one of these is under way at a time, and
 // the call never ends while a job runs.
@@ -65,23 +54,18 @@ class JobSessions::Session final : public SessionReactor,
       const MutexLock lock(mutex_);
       if (!std::exchange(reading_, false)) return;  // Dismiss() has finished the call.
     }
-    if (!ok) return Finish(grpc::Status::OK);
-    if (!lingering_pays_ || request_.ByteSizeLong() > kMaxWarmRequestBytes) return RunJob();
-    sessions_.warm_thread_.Post([self = shared_from_this()] { self->RunJob(); });
+    ok ? RunJob() : Finish(grpc::Status::OK);
   }
 
   absl::StatusOr<AdmittedJob> Admit() {
     ASSIGN_OR_RETURN(pass_, sessions_.gate_.AdmitJob(*caller_));
-    Workspaces& workspaces = dispatcher_.workspaces();
-    if (request_.has_add_scalar()) return AdmitJob(workspaces, *caller_, request_.add_scalar());
-    return AdmitJob(workspaces, *caller_, request_.nonzero(), NonzeroOutput::kOneWindow);
+    return AdmitJob(dispatcher_.workspaces(), *caller_, request_);
   }
 
   void RunJob() {
     absl::StatusOr<AdmittedJob> admitted = Admit();
     request_ = {};  // Clear() would keep the room that unknown fields took.
     if (!admitted.ok()) return Answer({.state = JobState::kFailed, .error = admitted.status()}, {});
-    lingering_pays_ = RunsWhereLingeringPays(*admitted);
     const uint64_t turn = ++turns_;
     Follow(turn, dispatcher_.Run(*std::move(admitted),
                                  std::bind_front(&Session::Answer, shared_from_this())));
@@ -127,8 +111,7 @@ class JobSessions::Session final : public SessionReactor,
   const absl::StatusOr<Visitor> caller_;
   v1::RunJobsRequest request_;
   v1::RunJobsResponse response_;
-  Throttle::Pass pass_;          // From a job's arrival until its answer has gone.
-  bool lingering_pays_ = false;  // For the last job, and so probably for the next.
+  Throttle::Pass pass_;  // From a job's arrival until its answer has gone.
   uint64_t turns_ = 0;
 
   Mutex mutex_;

@@ -8,7 +8,6 @@
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
-#include "base/worker.h"
 #include "devbroker/v1/job.pb.h"
 #include "server/jobs/dispatcher.h"
 #include "server/rpc/gate.h"
@@ -16,6 +15,9 @@
 namespace devbroker::server {
 
 using SessionReactor = grpc::ServerBidiReactor<v1::RunJobsRequest, v1::RunJobsResponse>;
+
+// How a daemon that is stopping ends a call that runs one job after another.
+grpc::Status Dismissal();
 
 // The RunJobs calls under way. It must outlive them. Thread-safe.
 class JobSessions {
@@ -38,9 +40,6 @@ class JobSessions {
   Mutex mutex_;
   bool dismissed_ ABSL_GUARDED_BY(mutex_) = false;
   std::set<std::shared_ptr<Session>> open_ ABSL_GUARDED_BY(mutex_);  // gRPC's references.
-  // gRPC's threads wake on cold cores, so a small job for a GPU is passed to this thread, which
-  // lingers, to be checked and queued.
-  Worker warm_thread_{/*linger=*/true};
 };
 
 }  // namespace devbroker::server

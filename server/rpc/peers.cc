@@ -85,6 +85,7 @@ absl::StatusOr<UniqueFd> Peers::Admit(UniqueFd connection, Door door) {
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &user, &size) != 0) {
       return absl::ErrnoToStatus(errno, "can't read a peer's credentials");
     }
+    peer.user = user.uid;
     source = absl::StrCat("user id ", user.uid);
     if (door == Door::kLocal) {
       peer.person = {UserName(user.uid), Credential::kLocal, GroupsOf(connection, user.gid),

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -22,7 +23,8 @@ enum class Door : uint8_t { kLocal, kTokensOnly, kTcp };
 
 struct Peer {
   Door door = Door::kTcp;
-  Person person;  // For kLocal.
+  Person person;              // For kLocal.
+  std::optional<uid_t> user;  // For a Unix socket.
 };
 
 // For each door, so that those who crowd one can't shut the others. A source is a user id or an IP

@@ -10,6 +10,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -19,11 +20,13 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/companion.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "server/metrics/meters.h"
 #include "server/rpc/health_service.h"
 #include "server/rpc/job_session.h"
+#include "server/rpc/local_jobs.h"
 #include "server/rpc/services.h"
 #include "server/rpc/tls.h"
 #include "spdlog/spdlog.h"
@@ -112,6 +115,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Broker& broker
   LimitTransport(doors.transport_memory, builder);
   for (const ServiceKind& kind : kServices) rpc->services_.push_back(kind.make(broker, rpc->gate_));
   rpc->services_.push_back(MakeJobService(broker, rpc->gate_, *rpc->job_sessions_));
+  rpc->services_.push_back(
+      MakeCompanionService(broker, rpc->gate_, rpc->companions_, *rpc->local_jobs_));
   for (const auto& service : rpc->services_) builder.RegisterService(service.get());
   builder.RegisterService(rpc->health_.get());
 
@@ -133,30 +138,43 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Broker& broker
   }
   for (const ServiceKind& kind : kServices) rpc->SetServing(kind.name, true);
   rpc->SetServing(kJobServiceName, true);
+  rpc->SetServing("devbroker.v1.CompanionService", true);
   RETURN_IF_ERROR(rpc->Listen(doors));
   return rpc;
 }
 
 absl::Status RpcServer::Listen(const Doors& doors) {
-  const auto through = [this](Door door) {
-    return std::bind_front(&RpcServer::HandOver, this, door);
-  };
   for (ListenAddress address : doors.listen) {
     if (auto* tcp = std::get_if<TcpAddress>(&address)) {
-      ASSIGN_OR_RETURN(listeners_.emplace_back(),
-                       SocketListener::OnPort(*tcp, through(Door::kTcp)));
+      ASSIGN_OR_RETURN(
+          listeners_.emplace_back(),
+          SocketListener::OnPort(*tcp, std::bind_front(&RpcServer::HandOver, this, Door::kTcp)));
       spdlog::info("listening on {}:{}", tcp->host, tcp->port);
     } else {
       const auto& path = std::get<std::filesystem::path>(address);
-      ASSIGN_OR_RETURN(listeners_.emplace_back(),
-                       SocketListener::OnPath(path, through(Door::kLocal)));
+      RETURN_IF_ERROR(ListenOnPath(path, Door::kLocal));
       spdlog::info("listening on unix:{}", path.string());
     }
   }
   if (doors.token_socket.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(listeners_.emplace_back(),
-                   SocketListener::OnPath(doors.token_socket, through(Door::kTokensOnly)));
+  RETURN_IF_ERROR(ListenOnPath(doors.token_socket, Door::kTokensOnly));
   spdlog::info("taking only tokens on unix:{}", doors.token_socket.string());
+  return absl::OkStatus();
+}
+
+absl::Status RpcServer::ListenOnPath(const std::filesystem::path& path, Door door) {
+  ASSIGN_OR_RETURN(
+      listeners_.emplace_back(),
+      SocketListener::OnPath(path, SOCK_STREAM, std::bind_front(&RpcServer::HandOver, this, door)));
+  absl::StatusOr<std::unique_ptr<SocketListener>> companion =
+      SocketListener::OnPath(path.string() + kCompanionSuffix, SOCK_SEQPACKET,
+                             std::bind_front(&Companions::Admit, &companions_));
+  if (companion.ok()) {
+    listeners_.push_back(*std::move(companion));
+  } else {
+    spdlog::warn("{}; clients will use streams, and no shared memory",
+                 std::string(companion.status().message()));
+  }
   return absl::OkStatus();
 }
 
@@ -165,6 +183,7 @@ RpcServer::RpcServer(Broker broker, const Doors& doors, Gate::Rules rules)
       peers_(broker_.clock, doors.connections),
       gate_(peers_, broker_.tokens, broker_.clock, std::move(rules), doors.insecure),
       job_sessions_(std::make_unique<JobSessions>(broker_.dispatcher, gate_)),
+      local_jobs_(std::make_unique<LocalJobs>(broker_.dispatcher, gate_)),
       health_(std::make_unique<HealthService>()) {}
 
 RpcServer::~RpcServer() { Stop(absl::ZeroDuration()); }
@@ -182,6 +201,7 @@ bool RpcServer::Stop(absl::Duration grace) {
     broker_.lessor.Dismiss();
     broker_.store.DismissFollowers();
     job_sessions_->Dismiss();
+    local_jobs_->Dismiss();
     shutdown_ = std::async(std::launch::async, [this, deadline = absl::Now() + grace] {
       server_->Shutdown(absl::ToChronoTime(deadline));
     });

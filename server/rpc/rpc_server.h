@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/rpc/broker.h"
+#include "server/rpc/companions.h"
 #include "server/rpc/doors.h"
 #include "server/rpc/gate.h"
 #include "server/rpc/peers.h"
@@ -28,6 +29,7 @@ namespace devbroker::server {
 
 class HealthService;
 class JobSessions;
+class LocalJobs;
 
 inline constexpr const char* kLeaseServiceName = "devbroker.v1.LeaseService";
 inline constexpr const char* kJobServiceName = "devbroker.v1.JobService";
@@ -54,12 +56,15 @@ class RpcServer {
 
  private:
   absl::Status Listen(const Doors& doors);
+  absl::Status ListenOnPath(const std::filesystem::path& path, Door door);
   void HandOver(Door door, UniqueFd connection);
 
   const Broker broker_;
   Peers peers_;
   Gate gate_;
   const std::unique_ptr<JobSessions> job_sessions_;
+  Companions companions_;
+  const std::unique_ptr<LocalJobs> local_jobs_;
   const std::unique_ptr<HealthService> health_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::shared_ptr<grpc::ServerCredentials> tcp_credentials_;

@@ -15,7 +15,9 @@ class Service;
 
 namespace devbroker::server {
 
+class Companions;
 class JobSessions;
+class LocalJobs;
 
 std::unique_ptr<grpc::Service> MakeVersionService(Broker broker, Gate& gate);
 std::unique_ptr<grpc::Service> MakeIdentityService(Broker broker, Gate& gate);
@@ -28,6 +30,8 @@ std::unique_ptr<grpc::Service> MakeAdminService(Broker broker, Gate& gate);
 std::unique_ptr<grpc::Service> MakeBufferService(Broker broker, Gate& gate);
 std::unique_ptr<grpc::Service> MakeContextService(Broker broker, Gate& gate);
 std::unique_ptr<grpc::Service> MakeJobService(Broker broker, Gate& gate, JobSessions& sessions);
+std::unique_ptr<grpc::Service> MakeCompanionService(Broker broker, Gate& gate,
+                                                    Companions& companions, LocalJobs& local_jobs);
 
 // The base of a service that implements the generated class `Generated`.
 template <typename Generated>

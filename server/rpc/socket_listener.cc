@@ -25,8 +25,8 @@
 namespace devbroker::server {
 namespace {
 
-UniqueFd NewSocket(int family = AF_UNIX) {
-  return UniqueFd(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+UniqueFd NewSocket(int family, int type) {
+  return UniqueFd(socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 void SetOption(const UniqueFd& socket, int level, int option, int value) {
@@ -35,7 +35,7 @@ void SetOption(const UniqueFd& socket, int level, int option, int value) {
 
 // Invalid, with errno set, on a failure.
 UniqueFd ListenOn(const addrinfo& place, uint16_t& port) {
-  UniqueFd listening = NewSocket(place.ai_family);
+  UniqueFd listening = NewSocket(place.ai_family, SOCK_STREAM);
   if (!listening.valid()) return listening;
   SetOption(listening, SOL_SOCKET, SO_REUSEADDR, 1);
   // Connections inherit this.
@@ -57,7 +57,7 @@ UniqueFd ListenOn(const addrinfo& place, uint16_t& port) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<SocketListener>> SocketListener::OnPath(
-    const std::filesystem::path& path, OnConnection on_connection) {
+    const std::filesystem::path& path, int type, OnConnection on_connection) {
   const auto refuse = [&](const auto&... cause) {
     return Error(reason::kBadRequest, "can't listen on ", Quote(path.string()), ": ", cause...);
   };
@@ -73,13 +73,13 @@ absl::StatusOr<std::unique_ptr<SocketListener>> SocketListener::OnPath(
   if (error) return refuse(error.message());
   if (struct stat existing = {}; lstat(path.c_str(), &existing) == 0) {
     if (!S_ISSOCK(existing.st_mode)) return refuse("something other than a socket is there");
-    if (connect(NewSocket().get(), generic, sizeof(address)) == 0 || errno == EAGAIN) {
+    if (connect(NewSocket(AF_UNIX, type).get(), generic, sizeof(address)) == 0 || errno == EAGAIN) {
       return refuse("another program is listening there");
     }
     if (errno != ECONNREFUSED) return refuse(std::strerror(errno));
     unlink(path.c_str());
   }
-  UniqueFd listening = NewSocket();
+  UniqueFd listening = NewSocket(AF_UNIX, type);
   if (bind(listening.get(), generic, sizeof(address)) != 0 ||
       listen(listening.get(), SOMAXCONN) != 0 || chmod(path.c_str(), 0666) != 0) {
     return refuse(std::strerror(errno));

@@ -21,8 +21,9 @@ class SocketListener {
   using OnConnection = std::function<void(UniqueFd)>;
 
   // A Unix socket that any local user may use, and that is removed at the end. It replaces one that
-  // a dead daemon left, but never a live one, nor any other file.
+  // a dead daemon left, but never a live one, nor any other file. `type` is such as SOCK_STREAM.
   static absl::StatusOr<std::unique_ptr<SocketListener>> OnPath(const std::filesystem::path& path,
+                                                                int type,
                                                                 OnConnection on_connection);
   // On each of the host's addresses that this machine has. A port of 0 is replaced by the real one.
   static absl::StatusOr<std::unique_ptr<SocketListener>> OnPort(TcpAddress& address,

@@ -35,6 +35,7 @@ class Api:
 
     def __init__(self, address, token=None, tls=None):
         """It has a connection of its own. `tls` is grpc.ssl_channel_credentials()."""
+        self.address = address
         self.symbols = load_symbols()
         self.metadata = [("authorization", f"Bearer {token}")] if token else None
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
@@ -47,6 +48,9 @@ class Api:
         return self
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
         self.channel.close()
 
     def call(self, name, request=None, *, future=False, timeout=60, **options):

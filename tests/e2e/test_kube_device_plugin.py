@@ -151,7 +151,7 @@ def test_a_container_gets_its_cards_nodes(unstarted):
         Plugin(unstarted, *FLAGS) as plugin,
     ):
         given = Node(House(unstarted, host, None), kubelet, plugin).allocate(slices(A, 1))
-        assert [node.host_path for node in given.devices] == ["/dev/null"]
+        assert [node.host_path for node in given.device_nodes] == ["/dev/null"]
 
 
 def test_slices_that_the_kubelet_hands_on_get_a_new_lease(node):

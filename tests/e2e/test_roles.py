@@ -1,9 +1,12 @@
 """Every RPC in the descriptors, against every kind of caller."""
 
+import contextlib
+
 import pytest
 
+from companion_calls import LocalJobs, connect
 from conftest import temporary_broker
-from grpc_api import load_symbols
+from grpc_api import grpc, load_symbols
 from guests import NOT_ALLOWED, hosting, outcome_of
 from harness import ROOT, eventually
 from lease_calls import reload
@@ -16,6 +19,7 @@ ON_A_LEASE = {
     *("CreateContext", "DeleteContext", "ListDriverCalls"),
     *("Nonzero", "StreamNonzero", "AddScalar", "RunJobs", "SubmitJob"),
     *("WaitJob", "GetJob", "CancelJob", "Synchronize"),
+    *("Transfer", "RunLocalJobs"),
 }
 OWNING = {
     *("AcquireLease", "HoldLease", "ReleaseLease", "UpdateLease", "ListWaiters"),
@@ -52,6 +56,8 @@ def naming(method, lease):
         "Nonzero": {"job": job},
         "StreamNonzero": {"job": job},
         "RunJobs": {"nonzero": job},
+        "RunLocalJobs": {"nonzero": job},
+        "Transfer": {"start": {"nonzero": job}},
         "SubmitJob": {"nonzero": job},
         "AddScalar": {"job": {"queue": {"lease_id": lease}, "buffer": {"buffer_id": "none"}}},
         "UploadBuffer": {"header": {"lease_id": lease, "spec": TENSOR["spec"]}},
@@ -65,6 +71,17 @@ def naming(method, lease):
 
 def code_of(api, method, request):
     name = f"{method.containing_service.name}/{method.name}"
+    if method.name == "RunLocalJobs":
+        try:
+            with contextlib.closing(LocalJobs(api)) as jobs:
+                denied = jobs.run(**request).job.error.reason == "NOT_ALLOWED"
+        except grpc.RpcError as error:
+            return error.code().name
+        return "PERMISSION_DENIED" if denied else "OK"
+    if method.name == "Transfer":
+        companion, request["start"]["ticket"] = connect(api.address)
+        with companion:
+            return outcome_of(api, name, [request])[0]
     if method.name == "RunJobs" and outcome_of(api, name, [request])[0] == "OK":
         denied = next(api.call(name, [request])).job.error.reason == "NOT_ALLOWED"
         return "PERMISSION_DENIED" if denied else "OK"

@@ -2,6 +2,7 @@
 
 import array
 import math
+import os
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -157,3 +158,31 @@ def test_threads_share_a_lease(lease):
     with ThreadPoolExecutor(8) as pool:
         for x, found in zip(arrays, pool.map(lease.nonzero, arrays), strict=True):
             assert_argwhere(found, x)
+
+
+@pytest.mark.parametrize("through_a_link", [False, True])
+def test_bulk_data_is_shared_or_else_streamed(broker, monkeypatch, through_a_link):
+    socket = broker.socket
+    if through_a_link:
+        socket = broker.folder / "link.sock"
+        socket.symlink_to(broker.socket)
+    writes = []
+    pwrite = os.pwrite
+    monkeypatch.setattr(os, "pwrite", lambda *words: writes.append(1) or pwrite(*words))
+    x = sparse((6, 2 * MIB), np.int8)[:, ::2]
+    with devbroker.connect(socket) as client, client.lease(SELECTOR) as lease:
+        assert_argwhere(lease.nonzero(x), x)
+        assert bool(writes) != through_a_link
+        buffer = lease.upload(x)
+        assert_argwhere(lease.nonzero(buffer), x)
+        assert np.array_equal(buffer.download(), x)
+
+
+def test_a_process_that_cannot_take_shared_memory_streams(client, monkeypatch):
+    monkeypatch.setattr("socket.recv_fds", lambda *_: (b"m", [], 0, None))
+    x = sparse((6, MIB), np.int8)
+    with client.lease(SELECTOR, memory="8MiB") as lease:
+        assert_argwhere(lease.nonzero(x), x)
+        buffer = lease.upload(x)
+        assert_argwhere(lease.nonzero(buffer), x)
+        assert np.array_equal(buffer.download(), x)

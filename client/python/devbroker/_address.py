@@ -22,6 +22,11 @@ class Address:
     local: bool
 
     @property
+    def companion(self) -> str | None:
+        """The path of the socket through which the daemon shares memory."""
+        return None if self.is_tcp else f"{self.text.removeprefix('unix:')}.companion"
+
+    @property
     def is_tcp(self) -> bool:
         return self.target.startswith("dns:")
 

@@ -86,6 +86,7 @@ class Channel:
         refuse_if_forked()
         _grpc_pid = os.getpid()
         self._address = address
+        self.companion = address.companion
         self._grpc = _open(address, secrets)
         self._metadata = [("authorization", f"Bearer {secrets.token}")] if secrets.token else None
         self._stubs: dict[str, Any] = {}

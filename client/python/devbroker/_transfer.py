@@ -1,6 +1,6 @@
 """Moves tensors between this process and the daemon. Each function is one attempt.
 
-No other module touches a tensor's bytes on their way, so another data path changes only this one.
+Bulk data goes through shared memory where that can be had, and otherwise in a stream of chunks.
 """
 
 import functools
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _shared_memory
 from ._arrays import HostTensor
 from ._channel import Channel
 from ._decoding import check_job
 from ._errors import Error
+from ._retry import Countdown
 from ._schema import METHODS, Fields, Message
 
 MAX_INLINE_BYTES = 3 << 20
@@ -58,11 +60,21 @@ def _chunk_in(answer: bytes, message: Any) -> memoryview | None:
 
 
 class _Receiver:
-    """Fills an array from chunks."""
+    """Fills an array from its start."""
 
     def __init__(self, array: NDArray[Any]) -> None:
+        self.aim_at(array)
+
+    def aim_at(self, array: NDArray[Any]) -> None:
         self._array = array
         self._room = array.reshape(-1).view(np.uint8).data
+
+    def room(self, size: int) -> memoryview:
+        """The place for the next `size` bytes."""
+        if size > len(self._room):
+            raise _broken()
+        place, self._room = self._room[:size], self._room[size:]
+        return place
 
     def take(self, answer: bytes, message: Any) -> Message:
         """Stores the answer's chunk, if any. Returns the answer, unless that was all of it."""
@@ -70,10 +82,7 @@ class _Receiver:
         if (chunk := _chunk_in(answer, message)) is None:
             decoded = message.FromString(answer)
             chunk = decoded.chunk
-        if len(chunk) > len(self._room):
-            raise _broken()
-        self._room[: len(chunk)] = chunk
-        self._room = self._room[len(chunk) :]
+        self.room(len(chunk))[:] = chunk
         return decoded
 
     def finish(self) -> NDArray[Any]:
@@ -92,15 +101,24 @@ def inline(tensor: HostTensor) -> Fields:
 
 
 def upload(channel: Channel, header: Fields, tensor: HostTensor, timeout: float) -> Message:
-    requests = _requests("UploadBuffer", {"header": {**header, "spec": tensor.spec}}, tensor)
-    return channel.call("UploadBuffer", requests, timeout).buffer
+    header, time = {**header, "spec": tensor.spec}, Countdown(timeout)
+    answers: list[Message] = []
+    if tensor.elements.nbytes > _CHUNK_BYTES and _shared_memory.transfer(
+        channel, {"upload": header}, time, tensor=tensor, on_answer=answers.append
+    ):
+        return answers[-1].buffer
+    requests = _requests("UploadBuffer", {"header": header}, tensor)
+    return channel.call("UploadBuffer", requests, time.left()).buffer
 
 
 def download(channel: Channel, request: Fields, into: NDArray[Any], timeout: float) -> NDArray[Any]:
-    method, receiver = METHODS["DownloadBuffer"], _Receiver(into)
-    with channel.stream("DownloadBuffer", method.encode(request), timeout) as answers:
-        for answer in answers:
-            receiver.take(answer, method.response)
+    method, receiver, time = METHODS["DownloadBuffer"], _Receiver(into), Countdown(timeout)
+    if into.nbytes <= _CHUNK_BYTES or not _shared_memory.transfer(
+        channel, {"download": request}, time, room=receiver.room
+    ):
+        with channel.stream("DownloadBuffer", method.encode(request), time.left()) as answers:
+            for answer in answers:
+                receiver.take(answer, method.response)
     return receiver.finish()
 
 
@@ -123,18 +141,25 @@ def nonzero(
         coordinates.reshape(-1)[:] = np.frombuffer(response.coordinates, COORDINATE)
         return response.job, coordinates
 
-    first = {"job": {**job, "streamed": tensor and tensor.spec}}
-    requests = _requests("StreamNonzero", first, tensor)
-    receiver, ended = _Receiver(np.empty((0, len(shape)), COORDINATE)), None
-    with channel.stream("StreamNonzero", requests, timeout) as answers:
-        for answer in answers:
-            if (item := receiver.take(answer, METHODS["StreamNonzero"].response)) is None:
-                continue
-            if item.HasField("counted"):
-                receiver = _Receiver(room_for(item.counted))
-            elif item.HasField("job"):
-                ended = item.job
-    if ended is None:
+    job, time = {**job, "streamed": tensor and tensor.spec}, Countdown(timeout)
+    receiver = _Receiver(np.empty((0, len(shape)), COORDINATE))
+    ended = []
+
+    def follow(item: Message) -> None:
+        if item.HasField("counted"):
+            receiver.aim_at(room_for(item.counted))
+        elif item.HasField("job"):
+            ended.append(item.job)
+
+    if not _shared_memory.transfer(
+        channel, {"nonzero": job}, time, tensor=tensor, room=receiver.room, on_answer=follow
+    ):
+        requests = _requests("StreamNonzero", {"job": job}, tensor)
+        with channel.stream("StreamNonzero", requests, time.left()) as answers:
+            for answer in answers:
+                if item := receiver.take(answer, METHODS["StreamNonzero"].response):
+                    follow(item)
+    if not ended:
         raise _broken()
-    check_job(ended)
-    return ended, receiver.finish()
+    check_job(ended[0])
+    return ended[0], receiver.finish()

@@ -163,7 +163,7 @@ class EndlessTask final : public Task {
   using Task::Task;
 
  private:
-  void Step(const Claim& /*claim*/) override { EndStep(/*last=*/false, TakeWindow(1).value()); }
+  void Step(const Claim& /*claim*/) override { EndStep(/*last=*/false, TakeWindow(1, "").value()); }
   absl::string_view kind() const override { return "endless"; }
   void Release() override {}
 };
