@@ -95,12 +95,12 @@ class PrivateDaemon:
 
 
 @contextlib.contextmanager
-def running_daemon(build_dir: Path) -> Iterator[PrivateDaemon]:
+def running_daemon(build_dir: Path, *options: str | Path) -> Iterator[PrivateDaemon]:
     """A started daemon in a temporary folder. Both are gone afterwards."""
     with tempfile.TemporaryDirectory(prefix="devbroker-") as folder:
         daemon = PrivateDaemon(build_dir, Path(folder))
         try:
-            daemon.start()
+            daemon.start(*options)
             yield daemon
         finally:
             daemon.stop()

@@ -4,7 +4,7 @@
 //
 // It leases the whole device, and answers each command on standard input with one line:
 //
-//   load bool|float32 ELEMENTS   followed by the data; answers "loaded"
+//   load DATA_TYPE ELEMENTS      followed by the data; answers "loaded"
 //   run TIMES DIMENSION...       answers "COUNT WALL_NS DEVICE_NS" for each run, joined by commas
 
 #include <chrono>
@@ -40,15 +40,14 @@ class Bench {
 
  private:
   absl::StatusOr<std::string> Load(std::istream& words) {
-    std::string type;
+    std::string name;
     uint64_t elements = 0;
-    if (!(words >> type >> elements) || (type != "bool" && type != "float32")) {
-      return absl::InvalidArgumentError("load takes bool or float32, and a number of elements");
+    v1::DataType type = v1::DATA_TYPE_UNSPECIFIED;
+    if (!(words >> name >> elements) || !v1::DataType_Parse(name, &type)) {
+      return absl::InvalidArgumentError("load takes a data type, and a number of elements");
     }
     RETURN_IF_ERROR(input_.Free());
-    const HostTensor tensor(
-        MakeSpec(type == "bool" ? v1::DATA_TYPE_BOOL : v1::DATA_TYPE_FLOAT32, {elements}),
-        SourceOf(std::cin));
+    const HostTensor tensor(MakeSpec(type, {elements}), SourceOf(std::cin));
     ASSIGN_OR_RETURN(input_, client_.Upload(tensor, lease_));
     return "loaded";
   }
