@@ -206,6 +206,11 @@ def test_a_groups_signal_is_passed_to_a_program_that_left_the_group(broker, stag
     assert job.end() == -signal.SIGINT
 
 
+def blocks(pid, number):
+    mask = Path(f"/proc/{pid}/status").read_text().split("SigBlk:")[1].split()[0]
+    return int(mask, 16) >> (number - 1) & 1
+
+
 def test_it_stops_and_goes_on_with_the_program(broker, stage):
     job, puppet = stage.play(GPU0)
     for target, stop in [(puppet.pid, signal.SIGSTOP), (job.pid, signal.SIGTSTP)]:
@@ -213,6 +218,8 @@ def test_it_stops_and_goes_on_with_the_program(broker, stage):
         eventually(lambda: is_stopped(job.pid) and is_stopped(puppet.pid))
         os.kill(target, signal.SIGCONT)
         eventually(lambda: not is_stopped(job.pid) and not is_stopped(puppet.pid))
+        # It has let the signal in to stop itself, and passes it on only once it blocks it again.
+        eventually(lambda: blocks(job.pid, signal.SIGTSTP))
 
 
 # Endings
