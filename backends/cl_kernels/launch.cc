@@ -101,8 +101,17 @@ Launch PartOf(Launch launch, uint32_t part, uint32_t parts) {
   const uint64_t first = uint64_t{launch.groups} * part / parts;
   const uint64_t end = uint64_t{launch.groups} * (part + 1) / parts;
   launch.groups = static_cast<uint32_t>(end - first);
-  launch.arguments.front() = Argument(first);
+  launch.first_group += first;
+  launch.arguments.front() = Argument(launch.first_group);
   return launch;
+}
+
+std::vector<Launch> PartsOf(const Launch& launch, uint32_t max_groups) {
+  const uint32_t count = GroupsFor(launch.groups, max_groups);
+  std::vector<Launch> parts;
+  parts.reserve(count);
+  for (uint32_t part = 0; part < count; ++part) parts.push_back(PartOf(launch, part, count));
+  return parts;
 }
 
 }  // namespace devbroker::cl_kernels

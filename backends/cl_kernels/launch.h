@@ -56,6 +56,7 @@ struct Launch {
   Kernel kernel;
   uint32_t groups;
   std::vector<Argument> arguments;
+  uint64_t first_group = 0;  // Of a part. It is also the first argument.
 };
 
 uint64_t MarksBytes(uint64_t elements);
@@ -76,6 +77,9 @@ Launch PlanClear(hal::Buffer& buffer);
 
 // One of `parts` <= launch.groups launches that together do a plan's work. They may run at once.
 Launch PartOf(Launch launch, uint32_t part, uint32_t parts);
+
+// The fewest parts that have at most `max_groups` each.
+std::vector<Launch> PartsOf(const Launch& launch, uint32_t max_groups);
 
 }  // namespace devbroker::cl_kernels
 

@@ -15,7 +15,7 @@ message(STATUS "Building the opencl driver")
 # same of them.
 devbroker_library(opencl
   SOURCES census.cc context.cc describe.cc device.cc domain.cc driver.cc environment.cc errors.cc
-    kernels.cc properties.cc queue.cc split.cc stopwatch.cc stream.cc vendors.cc
+    kernels.cc priming.cc properties.cc queue.cc split.cc stopwatch.cc stream.cc vendors.cc
   DEPS devbroker::cl_kernels devbroker::gpu devbroker::hal OpenCL::OpenCL
   PRIVATE_DEPS devbroker::cpu)
 target_compile_definitions(devbroker_opencl PUBLIC CL_TARGET_OPENCL_VERSION=120)

@@ -4,6 +4,7 @@
 #include <CL/cl.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -16,9 +17,10 @@ namespace devbroker::opencl {
 struct Traits {
   cl_platform_id platform = nullptr;
   uint64_t max_allocation_bytes = 0;
-  uint32_t group_size = 0;      // The size of work group to try first.
-  bool is_host = false;         // Its memory is the host's, so copies need no staging.
-  bool works_in_place = false;  // It uses CL_MEM_USE_HOST_PTR memory without caching it.
+  uint32_t group_size = 0;             // The size of work group to try first.
+  bool is_host = false;                // Its memory is the host's, so copies need no staging.
+  bool works_in_place = false;         // It uses CL_MEM_USE_HOST_PTR memory without caching it.
+  std::optional<uint32_t> max_groups;  // Of one launch. priming.h says why.
 };
 
 // One platform's view of a device.

@@ -6,6 +6,7 @@
 
 #include "backends/opencl/context.h"
 #include "backends/opencl/domain.h"
+#include "backends/opencl/priming.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 
@@ -51,6 +52,7 @@ absl::StatusOr<std::unique_ptr<hal::Device>> OpenDevice(const View& view) {
                  view.why_no_kernels, ".");
   }
   ASSIGN_OR_RETURN(std::shared_ptr<Domain> whole, Domain::Create({view.split.root()}, view.traits));
+  RETURN_IF_ERROR(PrimeKernels(*whole, view.split.root()));
   return std::make_unique<Device>(view, std::move(whole));
 }
 

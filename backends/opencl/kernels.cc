@@ -50,19 +50,20 @@ cl_int SetArgument(cl_kernel kernel, cl_uint index, const cl_kernels::Argument& 
 }  // namespace
 
 absl::StatusOr<EventHandle> Kernels::Launch(const cl_kernels::Launch& launch,
-                                            cl_command_queue queue,
-                                            std::span<const cl_event> after) {
+                                            cl_command_queue queue, std::span<const cl_event> after,
+                                            size_t copies) {
   cl_kernel kernel = kernels_[static_cast<size_t>(launch.kernel)].get();
   for (cl_uint index = 0; index < launch.arguments.size(); ++index) {
     RETURN_IF_ERROR(
         Check(SetArgument(kernel, index, launch.arguments[index]), "set a kernel's argument"));
   }
-  const size_t items = launch.groups * group_size_;
+  const std::array<size_t, 2> items = {launch.groups * group_size_, copies};
+  const std::array<size_t, 2> group = {group_size_, 1};
   cl_event event = nullptr;
-  RETURN_IF_ERROR(
-      Check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &group_size_, after.size(),
-                                   after.empty() ? nullptr : after.data(), &event),
-            "launch a kernel", Stage::kRunning));
+  RETURN_IF_ERROR(Check(
+      clEnqueueNDRangeKernel(queue, kernel, copies > 1 ? 2 : 1, nullptr, items.data(), group.data(),
+                             after.size(), after.empty() ? nullptr : after.data(), &event),
+      "launch a kernel", Stage::kRunning));
   return EventHandle(event);
 }
 

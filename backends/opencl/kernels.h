@@ -17,9 +17,10 @@ namespace devbroker::opencl {
 // The kernels of one queue: two threads can't set a kernel's arguments at once.
 class Kernels {
  public:
-  // Queues a launch that waits for the commands of `after`, and returns its event.
+  // Queues a launch that waits for the commands of `after`, and returns its event. Its work groups
+  // are repeated along a second dimension, which the kernels ignore, `copies` times.
   absl::StatusOr<EventHandle> Launch(const cl_kernels::Launch& launch, cl_command_queue queue,
-                                     std::span<const cl_event> after);
+                                     std::span<const cl_event> after, size_t copies = 1);
 
  private:
   friend class Program;

@@ -18,6 +18,7 @@ class Queue final : public hal::Queue {
  public:
   Queue(Domain& domain, std::vector<QueueHandle> queues, Kernels kernels)
       : is_host_(domain.traits().is_host),
+        max_groups_(domain.traits().max_groups.value_or(UINT32_MAX)),
         stream_(std::move(queues), std::move(kernels)),
         staging_(domain.staging_blocks(), stream_) {}
 
@@ -34,7 +35,13 @@ class Queue final : public hal::Queue {
     return WaitAfter(is_host_ ? stream_.CopyFromDevice(from, to) : staging_.Read(from, to));
   }
 
-  absl::Status Clear(hal::Buffer& buffer) override { return stream_.Clear(buffer); }
+  // NVIDIA's clEnqueueFillBuffer faults 16 GiB into a buffer, so this is a kernel.
+  absl::Status Clear(hal::Buffer& buffer) override {
+    for (const auto& round : cl_kernels::PartsOf(cl_kernels::PlanClear(buffer), max_groups_)) {
+      RETURN_IF_ERROR(stream_.LaunchUntimed(round));
+    }
+    return absl::OkStatus();
+  }
 
   absl::Status AddScalar(hal::Address first, uint64_t elements, int32_t value) override {
     return Run(cl_kernels::PlanAddScalar(first, elements, value));
@@ -69,8 +76,11 @@ class Queue final : public hal::Queue {
 
  private:
   absl::Status Run(const cl_kernels::Launch& launch) {
-    ASSIGN_OR_RETURN(std::vector<EventHandle> parts, stream_.Launch(launch));
-    return stopwatch_.Add(std::move(parts));
+    for (const auto& round : cl_kernels::PartsOf(launch, max_groups_)) {
+      ASSIGN_OR_RETURN(std::vector<EventHandle> parts, stream_.Launch(round));
+      RETURN_IF_ERROR(stopwatch_.Add(std::move(parts)));
+    }
+    return absl::OkStatus();
   }
 
   // Waits even after a failure, since a copy may be using the caller's memory. Data that follows a
@@ -82,6 +92,7 @@ class Queue final : public hal::Queue {
   }
 
   const bool is_host_;
+  const uint32_t max_groups_;
   Stream stream_;
   gpu::Staging staging_;
   Stopwatch stopwatch_;

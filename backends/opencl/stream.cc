@@ -70,9 +70,8 @@ absl::Status Stream::CopyFromDevice(hal::Address from, std::span<std::byte> to) 
   return Track(EventHandle(event));
 }
 
-// NVIDIA's clEnqueueFillBuffer faults 16 GiB into a buffer, so this is a kernel.
-absl::Status Stream::Clear(hal::Buffer& buffer) {
-  ASSIGN_OR_RETURN(std::vector<EventHandle> parts, Launch(cl_kernels::PlanClear(buffer)));
+absl::Status Stream::LaunchUntimed(const cl_kernels::Launch& launch) {
+  ASSIGN_OR_RETURN(std::vector<EventHandle> parts, Launch(launch));
   for (EventHandle& part : parts) RETURN_IF_ERROR(Track(std::move(part)));
   return absl::OkStatus();
 }

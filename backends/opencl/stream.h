@@ -31,7 +31,8 @@ class Stream final : public gpu::Stream {
   absl::Status CopyToDevice(std::span<const std::byte> from, hal::Address to) override;
   absl::Status CopyFromDevice(hal::Address from, std::span<std::byte> to) override;
 
-  absl::Status Clear(hal::Buffer& buffer);
+  // Queues a launch that is not timed.
+  absl::Status LaunchUntimed(const cl_kernels::Launch& launch);
 
   // Returns the events of the launch's parts.
   absl::StatusOr<std::vector<EventHandle>> Launch(const cl_kernels::Launch& launch);

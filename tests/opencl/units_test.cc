@@ -10,6 +10,8 @@
 #include <fstream>
 #include <map>
 #include <set>
+#include <span>
+#include <vector>
 
 #include "tests/conformance/device_test.h"
 
@@ -109,6 +111,39 @@ TEST_F(UnitsTest, AMemberOfAllUnitsButOneGivesTheRightRows) {
     EXPECT_OK(harness.Check(input, shape, {.offset = 3, .piece = 4 * hal::kMarkAlignment}));
   }
   EXPECT_OK(queue->Finish().status());
+}
+
+// Under PoCL these overlap in the way that backends/opencl/priming.h describes. The last two are
+// cut into rounds, and each round into a part for each unit.
+TEST_F(UnitsTest, EverWiderLaunchesRunBesideAnotherMembers) {
+  constexpr uint64_t kMost = uint64_t{1} << 26;
+  constexpr uint64_t kOthers = kMost / 8;
+  hal::UnitSet units = AllUnits();
+  const hal::UnitSet other = {units.front()};
+  units.erase(units.begin());
+  ASSERT_OK_AND_ASSIGN(const auto context, device().CreateContext({units, other}));
+  ASSERT_OK_AND_ASSIGN(const auto queue, context->CreateQueue(0));
+  ASSERT_OK_AND_ASSIGN(const auto busy, context->CreateQueue(1));
+  ASSERT_OK_AND_ASSIGN(const auto buffer, context->Allocate(kMost * sizeof(int32_t)));
+  ASSERT_OK_AND_ASSIGN(const auto others, context->Allocate(kOthers * sizeof(int32_t)));
+  ASSERT_OK(queue->Clear(*buffer));
+  ASSERT_OK(queue->Finish().status());
+  const std::vector<uint64_t> sizes = {kMost / 4, kMost / 3, kMost / 2, kMost / 2 + 1, kMost};
+  for (const uint64_t elements : sizes) {
+    for (int i = 0; i < 8; ++i) ASSERT_OK(busy->AddScalar({others.get()}, kOthers, 1));
+    ASSERT_OK(queue->AddScalar({buffer.get()}, elements, 1));
+    ASSERT_OK(queue->Finish().status());
+    ASSERT_OK(busy->Finish().status());
+  }
+
+  std::vector<int32_t> values(kMost);
+  ASSERT_OK(queue->Read({buffer.get()}, std::as_writable_bytes(std::span(values))));
+  auto from = values.begin();
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const auto to = values.begin() + static_cast<ptrdiff_t>(sizes[i]);
+    EXPECT_EQ(std::count(from, to, sizes.size() - i), to - from) << "below " << sizes[i];
+    from = to;
+  }
 }
 
 }  // namespace
