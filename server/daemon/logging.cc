@@ -1,19 +1,24 @@
 #include "server/daemon/logging.h"
 
+#include <chrono>
+#include <cstdio>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "base/text.h"
 #include "spdlog/async.h"
-#include "spdlog/sinks/stdout_sinks.h"
+#include "spdlog/sinks/base_sink.h"
 #include "spdlog/spdlog.h"
 
 namespace devbroker::server {
 namespace {
 
 constexpr size_t kQueuedEntries = 4096;
+constexpr std::chrono::milliseconds kRest(2);
 
 class LineFormatter final : public spdlog::formatter {
  public:
@@ -40,11 +45,31 @@ class LineFormatter final : public spdlog::formatter {
   LogFormat format_;
 };
 
+// Writes lines as fast as they are queued, but rests once it has caught up. To be woken for each
+// line would take the log's thread a tenth of what a lease costs.
+class RestingSink final : public spdlog::sinks::base_sink<std::mutex> {
+ public:
+  // It is used only by the thread of `queue`.
+  explicit RestingSink(spdlog::details::thread_pool& queue) : queue_(queue) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& entry) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(entry, line);
+    std::fwrite(line.data(), 1, line.size(), stderr);
+    if (queue_.queue_size() == 0) std::this_thread::sleep_for(kRest);
+  }
+  void flush_() override {}
+
+  spdlog::details::thread_pool& queue_;
+};
+
 }  // namespace
 
 Logging::Logging(LogFormat format, spdlog::level::level_enum level) {
   spdlog::init_thread_pool(kQueuedEntries, 1);
-  spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_sink_mt>("devbrokerd"));
+  spdlog::set_default_logger(
+      spdlog::create_async_nb<RestingSink>("devbrokerd", *spdlog::thread_pool()));
   spdlog::set_formatter(std::make_unique<LineFormatter>(format));
   spdlog::set_level(level);
 }
