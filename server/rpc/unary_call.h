@@ -56,6 +56,10 @@ class UnaryCall final : public UnaryReactor {
   }
 
  private:
+  // gRPC would otherwise wake a thread to end each call, which costs a busy daemon a fifth of its
+  // rate. It means this for its own reactors, because they never block; nor may `undo`.
+  bool InternalInlineable() override { return true; }
+
   void OnCancel() override {
     std::function<void()> undo;
     {
