@@ -13,7 +13,6 @@ namespace {
 constexpr std::chrono::milliseconds kRetryInterval(250);
 constexpr std::chrono::minutes kLogInterval(1);
 
-bool IsAddition(const Write& write) { return write.kind == Write::Kind::kAddition; }
 bool IsCleanup(const Write& write) { return write.kind == Write::Kind::kCleanup; }
 
 }  // namespace
@@ -31,7 +30,7 @@ std::vector<absl::Status> Committer::Commit(const std::vector<Write>& writes,
     NoteFailure(whole);
     // A log that is emptied into the database is used again, which takes no new space.
     database_.RunScript("PRAGMA wal_checkpoint").IgnoreError();
-    if (!std::ranges::all_of(writes, IsAddition)) {
+    if (!std::ranges::all_of(writes, &Write::IsAddition)) {
       upkeep = Attempt(writes, Scope::kNoAdditions, last_decision_id);
     }
     if (!upkeep.ok()) std::ranges::copy_if(writes, std::back_inserter(owed_), IsCleanup);
@@ -39,7 +38,7 @@ std::vector<absl::Status> Committer::Commit(const std::vector<Write>& writes,
   }
   std::vector<absl::Status> outcomes;
   outcomes.reserve(writes.size());
-  for (const Write& write : writes) outcomes.push_back(IsAddition(write) ? whole : upkeep);
+  for (const Write& write : writes) outcomes.push_back(write.IsAddition() ? whole : upkeep);
   return outcomes;
 }
 
@@ -60,7 +59,7 @@ absl::Status Committer::Attempt(const std::vector<Write>& writes, Scope scope,
     RETURN_IF_ERROR(database_.Run("DELETE FROM ballast WHERE id = 1"));
     for (const Write& write : owed_) RETURN_IF_ERROR(write.apply(database_, history_));
     for (const Write& write : writes) {
-      if (scope == Scope::kNoAdditions && IsAddition(write)) continue;
+      if (scope == Scope::kNoAdditions && write.IsAddition()) continue;
       RETURN_IF_ERROR(write.apply(database_, history_));
     }
     // A disk works again only if it has room for about a grant, however small this commit is.

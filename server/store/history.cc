@@ -21,8 +21,7 @@ struct Space {
   uint64_t free = 0;  // Within the file. SQLite fills it before it grows the file.
 };
 
-absl::StatusOr<Space> SpaceOf(Database& database) {
-  ASSIGN_OR_RETURN(const uint64_t page_bytes, database.QueryInteger("PRAGMA page_size"));
+absl::StatusOr<Space> SpaceOf(Database& database, uint64_t page_bytes) {
   ASSIGN_OR_RETURN(const uint64_t pages, database.QueryInteger("PRAGMA page_count"));
   ASSIGN_OR_RETURN(const uint64_t free_pages, database.QueryInteger("PRAGMA freelist_count"));
   return Space{(pages - free_pages) * page_bytes, free_pages * page_bytes};
@@ -32,6 +31,7 @@ absl::StatusOr<Space> SpaceOf(Database& database) {
 
 absl::StatusOr<History> History::Open(Database& database, Retention retention) {
   History history(retention);
+  ASSIGN_OR_RETURN(history.page_bytes_, database.QueryInteger("PRAGMA page_size"));
   ASSIGN_OR_RETURN(history.inherited_id_, ReadDecisionCounter(database));
   RETURN_IF_ERROR(history.Measure(database));
   // Shrinking needs room on the disk, and the daemon can serve without it.
@@ -43,9 +43,9 @@ absl::StatusOr<History> History::Open(Database& database, Retention retention) {
 }
 
 absl::Status History::Add(Database& database, const Decision& decision) {
-  ASSIGN_OR_RETURN(const Space before, SpaceOf(database));
+  ASSIGN_OR_RETURN(const Space before, SpaceOf(database, page_bytes_));
   RETURN_IF_ERROR(InsertDecision(database, decision));
-  ASSIGN_OR_RETURN(const Space after, SpaceOf(database));
+  ASSIGN_OR_RETURN(const Space after, SpaceOf(database, page_bytes_));
   ++count_;
   bytes_ += after.used - before.used;
   return Trim(database, UINT64_MAX).status();
@@ -67,9 +67,9 @@ absl::StatusOr<bool> History::Trim(Database& database, uint64_t enough_bytes) {
   const uint64_t pause_at = bytes_ - std::min(bytes_, enough_bytes);
   while (count_ > 1 && (count_ > retention_.decisions || bytes_ > retention_.bytes)) {
     if (bytes_ <= pause_at) return false;
-    ASSIGN_OR_RETURN(const Space before, SpaceOf(database));
+    ASSIGN_OR_RETURN(const Space before, SpaceOf(database, page_bytes_));
     RETURN_IF_ERROR(DeleteOldestDecision(database));
-    ASSIGN_OR_RETURN(const Space after, SpaceOf(database));
+    ASSIGN_OR_RETURN(const Space after, SpaceOf(database, page_bytes_));
     --count_;
     bytes_ -= before.used - after.used;
   }
@@ -83,7 +83,7 @@ absl::Status History::Measure(Database& database) {
   const absl::StatusOr<int64_t> of_leases = database.QueryInteger(
       "SELECT sum(pgsize) FROM dbstat WHERE path != '/' AND "
       "name IN ('leases', 'leases_by_end', 'partitions', 'labels', 'usage', 'usage_by_hours')");
-  ASSIGN_OR_RETURN(const Space space, SpaceOf(database));
+  ASSIGN_OR_RETURN(const Space space, SpaceOf(database, page_bytes_));
   bytes_ = space.used - of_leases.value_or(0);
   return absl::OkStatus();
 }
@@ -95,7 +95,7 @@ absl::Status History::Shrink(Database& database) {
       return absl::OkStatus();
     }));
   }
-  ASSIGN_OR_RETURN(const Space space, SpaceOf(database));
+  ASSIGN_OR_RETURN(const Space space, SpaceOf(database, page_bytes_));
   if (space.free <= std::min(kSlackBytes, space.used / 4)) return absl::OkStatus();
   return database.RunScript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
 }

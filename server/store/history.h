@@ -37,6 +37,7 @@ class History {
   absl::Status Shrink(Database& database);
 
   Retention retention_;
+  uint64_t page_bytes_ = 0;
   uint64_t count_ = 0;
   uint64_t bytes_ = 0;  // Of the file, less what leases take, so that they crowd out no decision.
   uint64_t inherited_id_ = 0;

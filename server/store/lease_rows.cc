@@ -38,6 +38,14 @@ absl::Status ReadPartitionsAndLabels(Database& database, LeaseRecord& lease) {
                         "SELECT key, value FROM labels WHERE lease = ?", lease.fencing_token);
 }
 
+absl::Status InsertLabels(Database& database, uint64_t fencing_token,
+                          const std::map<std::string, std::string>& labels) {
+  for (const auto& [key, value] : labels) {
+    RETURN_IF_ERROR(database.Run("INSERT INTO labels VALUES (?, ?, ?)", fencing_token, key, value));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status InsertLease(Database& database, const LeaseRecord& lease) {
@@ -48,10 +56,11 @@ absl::Status InsertLease(Database& database, const LeaseRecord& lease) {
   if (lease.ttl) ttl_micros = absl::ToInt64Microseconds(*lease.ttl);
   RETURN_IF_ERROR(database.Run(
       "INSERT INTO leases (fencing_token, id, owner, request_id, ttl_micros, create_time, "
-      "priority, preemptible, use) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "priority, preemptible, use, boot_id, start_instant, grace_instant) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       token, lease.id, lease.owner, lease.request_id, ttl_micros, lease.create_time, lease.priority,
-      lease.preemptible, lease.use));
-  RETURN_IF_ERROR(SetLeaseTenure(database, token, lease.tenure));
+      lease.preemptible, lease.use, lease.tenure.boot_id, Stored(lease.tenure.start),
+      Stored(lease.tenure.grace_ends)));
   for (size_t position = 0; const PartitionRecord& partition : lease.partitions) {
     RETURN_IF_ERROR(database.Run(
         "INSERT INTO partitions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", token, position++,
@@ -59,7 +68,7 @@ absl::Status InsertLease(Database& database, const LeaseRecord& lease) {
         partition.isolation.compute, partition.isolation.memory, partition.decision_id,
         partition.device_units, partition.device_type));
   }
-  return SetLeaseLabels(database, token, lease.labels);
+  return InsertLabels(database, token, lease.labels);
 }
 
 absl::Status SetLeaseEnd(Database& database, uint64_t fencing_token, const LeaseEnd& end) {
@@ -78,10 +87,7 @@ absl::Status SetLeaseTenure(Database& database, uint64_t fencing_token, const Te
 absl::Status SetLeaseLabels(Database& database, uint64_t fencing_token,
                             const std::map<std::string, std::string>& labels) {
   RETURN_IF_ERROR(database.Run("DELETE FROM labels WHERE lease = ?", fencing_token));
-  for (const auto& [key, value] : labels) {
-    RETURN_IF_ERROR(database.Run("INSERT INTO labels VALUES (?, ?, ?)", fencing_token, key, value));
-  }
-  return absl::OkStatus();
+  return InsertLabels(database, fencing_token, labels);
 }
 
 absl::Status SetLeaseOccupants(Database& database, uint64_t fencing_token,

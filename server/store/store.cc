@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/linger.h"
 #include "base/text.h"
 #include "server/store/access_rows.h"
 #include "server/store/committer.h"
@@ -29,6 +30,8 @@ using Kind = Write::Kind;
 // Past either of these, a decision that nothing waits for is dropped.
 constexpr size_t kMaxQueuedWrites = 10'000;
 constexpr size_t kMaxQueuedBytes = size_t{16} << 20;
+// About how long a caller on this machine takes to hear an answer and send its next request.
+constexpr std::chrono::microseconds kTurnaround(300);
 
 absl::StatusOr<UniqueFd> LockFolder(const std::filesystem::path& folder) {
   const std::string name = Quote(folder.string());
@@ -163,7 +166,7 @@ void Store::Forget(uint64_t fencing_token) {
     return DeleteLease(database, fencing_token);
   };
   const MutexLock lock(mutex_);
-  queued_.writes.push_back({Kind::kCleanup, apply});
+  deletions_.push_back({Kind::kCleanup, apply});
 }
 
 void Store::Record(Decision decision) {
@@ -329,9 +332,11 @@ void Store::Work() {
     const bool retry = committer_->retry_time() && *committer_->retry_time() <= start;
     if (retry || !batch->writes.empty() || batch->dropped_decisions > 0) Commit(*batch);
     std::ranges::move(batch->reads, std::back_inserter(reads_));
+    const bool answered = batch->awaited;
     batch.reset();
     // Reads get as long as the commit took, so that a flood of decisions does not starve them.
     RunReads(Stopwatch::now() - start);
+    if (answered && reads_.empty()) Linger([this] { return due_.load(); }, kTurnaround);
   }
   committer_->Finish(LastDecisionId());
 }
@@ -345,6 +350,9 @@ std::optional<Store::Batch> Store::NextBatch() {
     } else if (!changed_.WaitUntil(mutex_, *retry_time)) {
       due_ = true;
     }
+  }
+  if (closing_ || !std::ranges::all_of(queued_.writes, &Write::IsAddition)) {
+    std::ranges::move(std::exchange(deletions_, {}), std::back_inserter(queued_.writes));
   }
   if (!due_ && queued_.writes.empty() && reads_.empty()) return std::nullopt;
   due_ = false;

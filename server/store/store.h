@@ -1,6 +1,7 @@
 #ifndef DEVBROKER_SERVER_STORE_STORE_H_
 #define DEVBROKER_SERVER_STORE_STORE_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
@@ -75,7 +76,8 @@ class Store {
   void NoteAlive(absl::Time time);
   // Replaces what is stored of the device. A record that says nothing deletes it.
   void SetDevice(DeviceRecord device, Done committed);
-  // Deletes an ended lease, but for its usage, along with the next commit.
+  // Deletes an ended lease, but for its usage, with the next commit that is not of additions alone:
+  // it would add half to a grant's pages. A later lease's end is thus never stored before this.
   void Forget(uint64_t fencing_token);
   // Stores a decision that nothing waits for. It is dropped if the disk is far behind.
   void Record(Decision decision);
@@ -145,13 +147,14 @@ class Store {
   Mutex mutex_;
   Condition changed_;
   Batch queued_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Write> deletions_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_decision_id_ ABSL_GUARDED_BY(mutex_);
   // Every decision up to this one is committed, or lost for good.
   uint64_t settled_id_ ABSL_GUARDED_BY(mutex_);
   std::map<Ticket, Follower> waiting_ ABSL_GUARDED_BY(mutex_);
   Ticket last_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
   bool dismissed_ ABSL_GUARDED_BY(mutex_) = false;
-  bool due_ ABSL_GUARDED_BY(mutex_) = false;
+  std::atomic<bool> due_ = false;  // Changed under the lock, and also polled without it.
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };

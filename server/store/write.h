@@ -20,6 +20,8 @@ struct Write {
     kCleanup,   // Like upkeep, but nobody will ask again, so it is tried until it is stored.
   };
 
+  bool IsAddition() const { return kind == Kind::kAddition; }
+
   Kind kind = Kind::kAddition;
   std::function<absl::Status(Database&, History&)> apply;  // May be called more than once.
   Done committed;                                          // May be empty.

@@ -37,6 +37,18 @@ TEST_F(LessorTest, AVanishedDeviceEndsItsLeasesButAFailedDriverDoesNot) {
 
 using RestartTest = LessorTest;
 
+TEST_F(RestartTest, ADroppedLeaseThatIsStillOnDiskDoesNotTakeItsRequestIdBack) {
+  Restart(nullptr, /*ended_to_keep=*/0);
+  const std::string dropped = Acquire(1, "again").id;
+  ASSERT_TRUE(Release(dropped).Get().ok());
+  const std::string second = Acquire(1, "again").id;
+  ASSERT_NE(second, dropped);
+  Restart();
+  EXPECT_EQ(EndOf(dropped), EndReason::kReleased) << "a grant's commit has deleted it";
+  EXPECT_EQ(Acquire(1, "again").id, second);
+  ASSERT_TRUE(Release(second).Get().ok());
+}
+
 TEST_F(RestartTest, ACrashLoopGivesOneTtlOnce) {
   const std::string id = Acquire(1).id;
   Pass(29);
