@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/mutex.h"
+#include "base/worker.h"
 #include "server/access/access_policy.h"
 #include "server/access/throttle.h"
 #include "server/access/tokens.h"
@@ -62,6 +63,8 @@ class Gate {
   // The server must make its contexts with this, since they hold what a call counts against.
   std::unique_ptr<grpc::ContextAllocator> MakeContextAllocator();
   size_t open_calls() const { return open_calls_; }
+  // Where to undo a call whose caller has gone, away from the threads that take new calls.
+  Worker& cancellations() { return cancellations_; }
 
   // Call it once for each call, in its handler. Each RPC has a request type of its own, which is
   // how its rule is found. For a stream of requests, pass an empty one.
@@ -102,6 +105,7 @@ class Gate {
   std::shared_ptr<const AccessPolicy> policy_ ABSL_GUARDED_BY(mutex_);
   std::set<std::pair<std::string, grpc_call*>> calls_by_token_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, absl::Time> expiry_by_certificate_ ABSL_GUARDED_BY(mutex_);
+  Worker cancellations_;
 };
 
 }  // namespace devbroker::server

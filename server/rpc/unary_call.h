@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
+#include "base/worker.h"
 #include "proto/status.h"
 #include "server/rpc/gate.h"
 
@@ -20,8 +21,10 @@ using UnaryReactor = grpc::ServerUnaryReactor;
 // A unary call that is answered later, unless its caller goes away first. Thread-safe.
 class UnaryCall final : public UnaryReactor {
  public:
-  static std::shared_ptr<UnaryCall> Create() {
-    auto call = std::make_shared<UnaryCall>();
+  explicit UnaryCall(Worker& cancellations) : cancellations_(cancellations) {}
+
+  static std::shared_ptr<UnaryCall> Create(Gate& gate) {
+    auto call = std::make_shared<UnaryCall>(gate.cancellations());
     call->self_ = call;
     return call;
   }
@@ -57,7 +60,8 @@ class UnaryCall final : public UnaryReactor {
 
  private:
   // gRPC would otherwise wake a thread to end each call, which costs a busy daemon a fifth of its
-  // rate. It means this for its own reactors, because they never block; nor may `undo`.
+  // rate. The two reactions must then be trivial. This is not part of gRPC's API: if a later
+  // version lacks it, delete it, and only speed is lost.
   bool InternalInlineable() override { return true; }
 
   void OnCancel() override {
@@ -67,12 +71,16 @@ class UnaryCall final : public UnaryReactor {
       if (std::exchange(answered_, true)) return;
       undo = std::exchange(on_cancel_, nullptr);
     }
-    if (undo) undo();
-    Finish(grpc::Status::CANCELLED);
+    // A connection that drops can cancel hundreds of waits, and no renewal may queue behind them.
+    cancellations_.Post([self = self_, undo = std::move(undo)] {
+      if (undo) undo();
+      self->Finish(grpc::Status::CANCELLED);
+    });
   }
 
   void OnDone() override { const std::shared_ptr<UnaryCall> last = std::move(self_); }
 
+  Worker& cancellations_;
   std::shared_ptr<UnaryCall> self_;  // gRPC's reference.
   Mutex mutex_;
   bool answered_ ABSL_GUARDED_BY(mutex_) = false;
@@ -98,7 +106,7 @@ UnaryReactor* AnswerNow(Gate& gate, CallContext* context, const Request* request
 template <typename Request, typename Begin>
 UnaryReactor* AnswerLater(Gate& gate, CallContext* context, const Request* request, Begin begin) {
   const absl::StatusOr<Visitor> visitor = gate.Admit(context, *request);
-  const std::shared_ptr<UnaryCall> call = UnaryCall::Create();
+  const std::shared_ptr<UnaryCall> call = UnaryCall::Create(gate);
   absl::Status status = visitor.status();
   if (status.ok()) {
     const Gate::Meter meter(gate, *context);
