@@ -4,8 +4,11 @@ namespace devbroker::server {
 
 LeaseEntry& LeaseTable::Add(LeaseRecord record) {
   LeaseEntry& entry = by_id_[record.id];
-  if (!record.request_id.empty())
-    by_request_.try_emplace({record.owner, record.request_id}, &entry);
+  if (!record.request_id.empty()) {
+    // A crash can bring back a dropped lease, whose request id a later one has taken.
+    LeaseEntry*& holder = by_request_[{record.owner, record.request_id}];
+    if (holder == nullptr || holder->record.fencing_token < record.fencing_token) holder = &entry;
+  }
   live_[record.fencing_token] = &entry;
   live_by_owner_[record.owner][record.fencing_token] = &entry;
   if (record.preemptible) preemptible_.insert(&entry);

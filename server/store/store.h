@@ -77,7 +77,7 @@ class Store {
   // Replaces what is stored of the device. A record that says nothing deletes it.
   void SetDevice(DeviceRecord device, Done committed);
   // Deletes an ended lease, but for its usage, with the next commit that is not of additions alone:
-  // it would add half to a grant's pages. A later lease's end is thus never stored before this.
+  // it would add half to a grant's pages.
   void Forget(uint64_t fencing_token);
   // Stores a decision that nothing waits for. It is dropped if the disk is far behind.
   void Record(Decision decision);

@@ -47,6 +47,8 @@ TEST_F(RestartTest, ADroppedLeaseThatIsStillOnDiskDoesNotTakeItsRequestIdBack) {
   EXPECT_EQ(EndOf(dropped), EndReason::kReleased) << "a grant's commit has deleted it";
   EXPECT_EQ(Acquire(1, "again").id, second);
   ASSERT_TRUE(Release(second).Get().ok());
+  Restart(nullptr, /*ended_to_keep=*/1);
+  EXPECT_THAT(std::string(Ask(1, "again").Get().status().message()), testing::HasSubstr(second));
 }
 
 TEST_F(RestartTest, ACrashLoopGivesOneTtlOnce) {
