@@ -9,9 +9,6 @@
 namespace devbroker::server {
 namespace {
 
-// What a plain call takes, and so is covered by the limit on their rate.
-constexpr absl::Duration kFreeTime = absl::Microseconds(100);
-
 template <typename... Pieces>
 absl::Status Refusal(const Pieces&... pieces) {
   return WithDetail(Error(reason::kLimitExceeded, pieces...), "transient", "true");
@@ -70,13 +67,13 @@ absl::StatusOr<Throttle::Pass> Throttle::EnterAll(const std::vector<Account>& ac
   return passes;
 }
 
-void Throttle::Charge(const Account& account, absl::Duration time) {
-  if (time <= kFreeTime) return;
+void Throttle::Charge(const Account& account, absl::Duration time, absl::Duration free) {
+  if (time <= free) return;
   const MutexLock lock(mutex_);
   Balance& balance = balances_[account.name];
   balance.scale = account.scale;
   Settle(balance);
-  balance.time_owed += time - kFreeTime;
+  balance.time_owed += time - free;
 }
 
 void Throttle::Settle(Balance& balance) const {

@@ -97,13 +97,13 @@ class Gate::Contexts final : public grpc::ContextAllocator {
 Gate::Meter::Meter(Gate& gate, const CallContext& context)
     : Meter(gate, static_cast<const Context&>(context).metered) {}
 
-Gate::Meter::Meter(Gate& gate, std::vector<Account> accounts)
-    : throttle_(gate.throttle_), accounts_(std::move(accounts)) {
+Gate::Meter::Meter(Gate& gate, std::vector<Account> accounts, absl::Duration free)
+    : throttle_(gate.throttle_), accounts_(std::move(accounts)), free_(free) {
   if (!accounts_.empty()) start_ = ThreadTime();
 }
 
 Gate::Meter::~Meter() {
-  for (const Account& account : accounts_) throttle_.Charge(account, ThreadTime() - start_);
+  for (const Account& account : accounts_) throttle_.Charge(account, ThreadTime() - start_, free_);
 }
 
 Gate::Gate(Peers& peers, Tokens& tokens, const Clock& clock, Rules rules, bool insecure)
@@ -144,7 +144,8 @@ Store::Overseer Gate::Oversee(const CallContext& context, std::function<bool()> 
   return [this, pass = own.pass, accounts = own.metered,
           wanted = std::move(wanted)](const Store::Read& step) {
     if (!wanted()) return true;
-    const Meter meter(*this, accounts);
+    // The handler had the call's free time. On a fast core, every step would fit in another.
+    const Meter meter(*this, accounts, /*free=*/absl::ZeroDuration());
     return step();
   };
 }

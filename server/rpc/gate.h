@@ -42,7 +42,7 @@ class Gate {
   class Meter {
    public:
     Meter(Gate& gate, const CallContext& context);
-    Meter(Gate& gate, std::vector<Account> accounts);
+    Meter(Gate& gate, std::vector<Account> accounts, absl::Duration free = Throttle::kFreeTime);
     Meter(const Meter&) = delete;
     Meter& operator=(const Meter&) = delete;
     ~Meter();
@@ -50,6 +50,7 @@ class Gate {
    private:
     Throttle& throttle_;
     const std::vector<Account> accounts_;
+    const absl::Duration free_;
     absl::Duration start_;
   };
 
