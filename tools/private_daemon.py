@@ -34,6 +34,7 @@ class PrivateDaemon:
         self.socket = folder / "devbroker.sock"
         self.address = f"unix:{self.socket}"
         self.state_dir = folder / "state"
+        self.environment: dict[str, str] = {}  # Added to the daemon's at each start.
         self._log_path = folder / "devbrokerd.log"
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -48,7 +49,7 @@ class PrivateDaemon:
                 [self.build_dir / "bin/devbrokerd", *arguments],
                 stdin=subprocess.DEVNULL,
                 stderr=log,
-                env=clean_environment(),
+                env=clean_environment() | self.environment,
             )
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not _READY.search(self.log()):

@@ -31,7 +31,8 @@ class FaultyDisk:
             # ASan wants its own library first, lest another replace malloc. This one does not.
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         }
-        with mock.patch.dict(os.environ, variables):
+        # Not os.environ, since gRPC's threads may be reading that, and would crash.
+        with mock.patch.dict(self._daemon.environment, variables):
             self._daemon.start(*options)
 
     def set(self, state: str) -> None:
