@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -36,6 +37,14 @@ bool IsFromTerminal(const signalfd_siginfo& signal) {
   const auto number = static_cast<int>(signal.ssi_signo);
   return signal.ssi_code == SI_KERNEL &&
          (number == SIGINT || number == SIGQUIT || number == SIGTSTP || number == SIGWINCH);
+}
+
+// Each of these signals wipes the others that are pending.
+bool IsStopOrContinuePending() {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::ranges::any_of(std::array{SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT},
+                             [&](int signal) { return sigismember(&pending, signal) == 1; });
 }
 
 // The stop is pending before the program is looked at, so any later SIGCONT undoes it.
@@ -125,6 +134,9 @@ class Front {
     if (number == SIGCHLD) return;
     const bool to_group = witness_->Saw(number) || IsFromTerminal(signal);
     if (number == SIGCONT && std::cmp_equal(signal.ssi_pid, guardian_)) return;
+    // When Ctrl-Z follows fg at once, it wipes the witness's SIGCONT. To pass this one on would
+    // then undo the stop, so a later signal takes its place.
+    if (number == SIGCONT && !to_group && IsStopOrContinuePending()) return;
     link_.Send({.kind = to_group ? Dispatch::Kind::kGroupSignal : Dispatch::Kind::kSignal,
                 .number = number});
   }
