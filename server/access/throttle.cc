@@ -67,13 +67,13 @@ absl::StatusOr<Throttle::Pass> Throttle::EnterAll(const std::vector<Account>& ac
   return passes;
 }
 
-void Throttle::Charge(const Account& account, absl::Duration time, absl::Duration free) {
-  if (time <= free) return;
+void Throttle::Charge(const Account& account, absl::Duration time) {
+  if (time <= absl::ZeroDuration()) return;
   const MutexLock lock(mutex_);
   Balance& balance = balances_[account.name];
   balance.scale = account.scale;
   Settle(balance);
-  balance.time_owed += time - free;
+  balance.time_owed += time;
 }
 
 void Throttle::Settle(Balance& balance) const {

@@ -29,9 +29,6 @@ class Throttle {
   // The call counts as open until this is dropped, which must be before the throttle is.
   using Pass = std::shared_ptr<void>;
 
-  // What a plain call takes, and so is covered by the limit on their rate.
-  static constexpr absl::Duration kFreeTime = absl::Microseconds(100);
-
   Throttle(const Clock& clock, CallLimits limits) : clock_(clock), limits_(limits) {}
 
   void SetLimits(CallLimits limits);
@@ -42,7 +39,7 @@ class Throttle {
 
   // Notes the processor time that a call took. Some calls cost a thousand times what others do, so
   // their number alone would not keep an account from holding up everyone's renewals.
-  void Charge(const Account& account, absl::Duration time, absl::Duration free = kFreeTime);
+  void Charge(const Account& account, absl::Duration time);
 
  private:
   // The debts fall steadily, down to 0.

@@ -103,7 +103,7 @@ Gate::Meter::Meter(Gate& gate, std::vector<Account> accounts, absl::Duration fre
 }
 
 Gate::Meter::~Meter() {
-  for (const Account& account : accounts_) throttle_.Charge(account, ThreadTime() - start_, free_);
+  for (const Account& account : accounts_) throttle_.Charge(account, ThreadTime() - start_ - free_);
 }
 
 Gate::Gate(Peers& peers, Tokens& tokens, const Clock& clock, Rules rules, bool insecure)

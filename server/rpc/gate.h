@@ -41,8 +41,11 @@ class Gate {
   // While it lives, this thread's time counts against the caller of an admitted call.
   class Meter {
    public:
+    // What a plain call takes, and so is covered by the limit on their rate.
+    static constexpr absl::Duration kFreeTime = absl::Microseconds(100);
+
     Meter(Gate& gate, const CallContext& context);
-    Meter(Gate& gate, std::vector<Account> accounts, absl::Duration free = Throttle::kFreeTime);
+    Meter(Gate& gate, std::vector<Account> accounts, absl::Duration free = kFreeTime);
     Meter(const Meter&) = delete;
     Meter& operator=(const Meter&) = delete;
     ~Meter();
