@@ -74,15 +74,16 @@ def test_daemon_serves_with_every_vendor_library_removed(unstarted):
 
 
 def test_daemon_serves_a_driver_that_it_has_never_heard_of(unstarted):
-    assert b"\0xpu\0" not in (BUILD_DIR / "bin/devbrokerd").read_bytes()
+    # The name is too long to turn up in the program by chance.
+    assert b"kunlun" not in (BUILD_DIR / "bin/devbrokerd").read_bytes()
     folder = unstarted.drivers("native_cpu")
-    (folder / "devbroker-driver-xpu").symlink_to(BUILD_DIR / "tests/devbroker-driver-example")
-    unstarted.start("--driver-dir", folder, "--allow", "xpu:*;native_cpu:*")
+    (folder / "devbroker-driver-kunlun").symlink_to(BUILD_DIR / "tests/devbroker-driver-example")
+    unstarted.start("--driver-dir", folder, "--allow", "kunlun:*;native_cpu:*")
 
     (device,) = unstarted.query("devices", "--type", "accelerator")["devices"]
-    assert device["backend"] == "xpu"
-    assert device["id"].startswith("xpu-")
-    assert unstarted.query("check", "--device", "xpu:0")["ok"]
+    assert device["backend"] == "kunlun"
+    assert device["id"].startswith("kunlun-")
+    assert unstarted.query("check", "--device", "kunlun:0")["ok"]
     lease = unstarted.query(
         "lease", "acquire", "--device", "accelerator", "--share", "1/2", "--use", "program"
     )
