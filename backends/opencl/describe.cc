@@ -97,7 +97,7 @@ absl::StatusOr<View> ViewOfProcessors(Properties& properties, hal::DeviceInfo in
   // A processor runs a group's items in turn, so more than one only adds to the work. The
   // specification lets a platform cache host memory, and PoCL is known not to.
   Traits traits{.group_size = 1, .is_host = true, .works_in_place = is_pocl};
-  // That is 128 MiB of work or more, and priming takes a few milliseconds.
+  // That is 128 MiB of work or more, so that rounds are few.
   if (is_pocl) traits.max_groups = 8192;
   return View{std::move(info), std::move(split), traits};
 }

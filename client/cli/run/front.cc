@@ -39,7 +39,7 @@ bool IsFromTerminal(const signalfd_siginfo& signal) {
          (number == SIGINT || number == SIGQUIT || number == SIGTSTP || number == SIGWINCH);
 }
 
-// Each of these signals wipes the others that are pending.
+// A stop wipes a pending SIGCONT, and SIGCONT a pending stop.
 bool IsStopOrContinuePending() {
   sigset_t pending;
   sigpending(&pending);
